@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kernlet {
+
+/// The target that kernels run on: "portable", "avx2" or "avx512".
+std::string_view isa();
+
+/// The same with its variant, such as "avx2-base" or "avx512-vnni".
+std::string_view isa_variant();
+
+/// The variants that the build, the CPU, the OS and KERNLET_MAX_ISA all allow, slowest first.
+std::vector<std::string_view> available_isas();
+
+/// Uses the best available variant up to `ceiling`, a target or a variant, from the next call on.
+void set_max_isa(std::string_view ceiling);
+
+/// The path that this thread's last kernel call took, such as "linear/q4_0/avx2/stream".
+std::string last_path();
+
+}  // namespace kernlet

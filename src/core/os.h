@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <thread>
+#include <vector>
+
+// Every call that Kernlet makes to the operating system, beyond the standard library.
+namespace kernlet::os {
+
+// Zeroed pages that take memory only once touched. `huge` asks for huge pages, which spare a stream
+// of weights most of its TLB misses but are committed 2 MB at a time.
+std::shared_ptr<std::byte> allocate_pages(size_t bytes, bool huge);
+
+// Zeroed bytes whose last is followed by a page that faults.
+std::shared_ptr<std::byte> allocate_guarded(size_t bytes);
+
+class MappedFile {
+ public:
+  explicit MappedFile(const std::filesystem::path& path);
+
+  std::span<const std::byte> bytes() const { return {data_.get(), size_}; }
+  // Takes a part that has been read out of the process's resident set. It stays readable.
+  void release(std::span<const std::byte> part) const;
+
+ private:
+  std::shared_ptr<std::byte> data_;
+  size_t size_ = 0;
+};
+
+// The CPUs in the calling thread's affinity mask.
+std::vector<int> allowed_cpus();
+int current_cpu();
+void pin(std::thread& thread, int cpu);
+
+// Changes in the child of every fork.
+unsigned fork_generation();
+
+}  // namespace kernlet::os

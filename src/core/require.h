@@ -1,0 +1,36 @@
+#pragma once
+
+#include <sstream>
+#include <string>
+
+#include "kernlet/error.h"
+
+namespace kernlet {
+
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  return text.str();
+}
+
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
+  throw Error(concat(parts...));
+}
+
+// The message is put together only on failure, so a passing check allocates nothing.
+template <class... Parts>
+void require(bool condition, const Parts&... parts) {
+  if (!condition) fail(parts...);
+}
+
+// "a, b, c", for messages that list what would have been accepted.
+template <class Range, class Name>
+std::string join(const Range& items, const Name& name_of) {
+  std::string text;
+  for (const auto& item : items) text += concat(text.empty() ? "" : ", ", name_of(item));
+  return text;
+}
+
+}  // namespace kernlet

@@ -1,0 +1,131 @@
+#include "core/target.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+#include "core/require.h"
+#include "kernlet/cpu.h"
+
+namespace kernlet {
+namespace {
+
+struct TargetNames {
+  std::string_view family;
+  std::string_view variant;
+  std::string_view in_path;
+};
+
+constexpr TargetNames kNames[] = {{"portable", "portable", "portable"},
+                                  {"avx2", "avx2-base", "avx2"},
+                                  {"avx512", "avx512-base", "avx512"},
+                                  {"avx512", "avx512-vnni", "avx512-vnni"}};
+
+const TargetNames& names_of(Target target) { return kNames[static_cast<int>(target)]; }
+
+Target parse_ceiling(std::string_view ceiling, std::string_view origin) {
+  for (int index = std::size(kNames) - 1; index >= 0; --index) {
+    if (kNames[index].family == ceiling || kNames[index].variant == ceiling)
+      return static_cast<Target>(index);
+  }
+  std::vector<std::string_view> valid;
+  for (const TargetNames& names : kNames) {
+    for (const std::string_view name : {names.family, names.variant}) {
+      if (std::find(valid.begin(), valid.end(), name) == valid.end()) valid.push_back(name);
+    }
+  }
+  fail(origin, ": unknown target '", ceiling, "'; expected one of ",
+       join(valid, [](auto name) { return name; }));
+}
+
+X86Features read_features() {
+  X86Features features;
+#if defined(__x86_64__)
+  uint32_t eax = 0, ebx = 0, ecx = 0, edx = 0;
+  __get_cpuid(1, &eax, &ebx, &features.leaf1_ecx, &edx);
+  __get_cpuid_count(7, 0, &eax, &features.leaf7_ebx, &features.leaf7_ecx, &edx);
+  if ((features.leaf1_ecx & bit_OSXSAVE) != 0) {
+    __asm__ volatile("xgetbv" : "=a"(eax), "=d"(edx) : "c"(ecx));
+    features.saved_state = uint64_t{edx} << 32 | eax;
+  }
+#endif
+  return features;
+}
+
+Target highest_available() {
+  static const Target highest = [] {
+    const Target target = std::min(best_target(read_features()), Target::KERNLET_TOP_TARGET);
+    const char* ceiling = std::getenv("KERNLET_MAX_ISA");
+    if (ceiling == nullptr || *ceiling == '\0') return target;
+    return std::min(target, parse_ceiling(ceiling, "KERNLET_MAX_ISA"));
+  }();
+  return highest;
+}
+
+std::atomic<Target> run_time_ceiling{Target::KERNLET_TOP_TARGET};
+
+struct Path {
+  const char* kernel;
+  const char* type;
+  Target target;
+  const char* variant;
+};
+
+thread_local Path recorded_path{};
+
+}  // namespace
+
+Target best_target(const X86Features& features) {
+  const auto has = [](uint64_t word, std::initializer_list<int> bits) {
+    return std::all_of(bits.begin(), bits.end(), [&](int bit) { return (word >> bit & 1) != 0; });
+  };
+  enum { kFma = 12, kOsSavesState = 27, kAvx = 28, kF16c = 29 };               // leaf 1, ecx
+  enum { kAvx2 = 5, kFoundation = 16, kDq = 17, kBw = 30, kVl = 31 };          // leaf 7, ebx
+  enum { kVnni = 11 };                                                         // leaf 7, ecx
+  enum { kXmm = 1, kYmm = 2, kMasks = 5, kZmmUpperHalves = 6, kHighZmm = 7 };  // XCR0
+
+  if (!has(features.leaf1_ecx, {kFma, kOsSavesState, kAvx, kF16c}) || !has(features.leaf7_ebx, {kAvx2}) ||
+      !has(features.saved_state, {kXmm, kYmm})) {
+    return Target::portable;
+  }
+  if (!has(features.leaf7_ebx, {kFoundation, kDq, kBw, kVl}) ||
+      !has(features.saved_state, {kMasks, kZmmUpperHalves, kHighZmm})) {
+    return Target::avx2_base;
+  }
+  return has(features.leaf7_ecx, {kVnni}) ? Target::avx512_vnni : Target::avx512_base;
+}
+
+Target active_target() {
+  return std::min(highest_available(), run_time_ceiling.load(std::memory_order_relaxed));
+}
+
+std::string_view isa() { return names_of(active_target()).family; }
+
+std::string_view isa_variant() { return names_of(active_target()).variant; }
+
+std::vector<std::string_view> available_isas() {
+  std::vector<std::string_view> variants;
+  for (int index = 0; index <= static_cast<int>(highest_available()); ++index) {
+    variants.push_back(kNames[index].variant);
+  }
+  return variants;
+}
+
+void set_max_isa(std::string_view ceiling) { run_time_ceiling = parse_ceiling(ceiling, "set_max_isa"); }
+
+void record_path(const char* kernel, const char* type, Target target, const char* variant) {
+  recorded_path = {kernel, type, target, variant};
+}
+
+std::string last_path() {
+  const Path& path = recorded_path;
+  if (path.kernel == nullptr) return {};
+  const std::string text = concat(path.kernel, '/', path.type, '/', names_of(path.target).in_path);
+  return path.variant == nullptr ? text : concat(text, '/', path.variant);
+}
+
+}  // namespace kernlet

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+namespace kernlet {
+
+// Each one needs all that the one before it needs. cmake/targets.cmake lists them in the same order.
+enum class Target : uint8_t { portable, avx2_base, avx512_base, avx512_vnni };
+
+Target active_target();
+
+// What a CPU and its OS report, apart from the asking, so that tests can pose as any machine.
+struct X86Features {
+  uint32_t leaf1_ecx = 0;
+  uint32_t leaf7_ebx = 0;
+  uint32_t leaf7_ecx = 0;
+  uint64_t saved_state = 0;  // XCR0
+};
+
+Target best_target(const X86Features& features);
+
+// Notes the path of a kernel call for last_path(). The strings must be static.
+void record_path(const char* kernel, const char* type, Target target, const char* variant = nullptr);
+
+}  // namespace kernlet
