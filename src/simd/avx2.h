@@ -1,0 +1,92 @@
+#pragma once
+
+// AVX2 with FMA and F16C.
+
+#include <immintrin.h>
+
+#include "simd/native.h"
+
+namespace kernlet::KERNLET_TARGET::native {
+
+inline constexpr int kRegisters = 16;
+
+KERNLET_INLINE Floats splat(float value) { return _mm256_set1_ps(value); }
+KERNLET_INLINE Ints splat(int32_t value) { return Ints(_mm256_set1_epi32(value)); }
+KERNLET_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+KERNLET_INLINE Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+KERNLET_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+KERNLET_INLINE Ints round_to_int(Floats value) { return Ints(_mm256_cvtps_epi32(value)); }
+
+template <int kDistance>
+KERNLET_INLINE Ints swap_lanes(Ints v) {
+  if constexpr (kDistance == 4) return Ints(_mm256_permute4x64_epi64(__m256i(v), 0x4e));
+  return Ints(_mm256_shuffle_epi32(__m256i(v), kDistance == 2 ? 0x4e : 0xb1));
+}
+
+KERNLET_INLINE Ints load_i8(const void* from) { return Ints(_mm256_cvtepi8_epi32(_mm_loadu_si64(from))); }
+KERNLET_INLINE Ints load_u16(const void* from) { return Ints(_mm256_cvtepu16_epi32(load_as<__m128i>(from))); }
+KERNLET_INLINE Floats load_f16(const void* from) { return _mm256_cvtph_ps(load_as<__m128i>(from)); }
+
+KERNLET_INLINE Ints load_pieces(const void* const* pieces) {
+  return Ints(_mm256_set_m128i(load_as<__m128i>(pieces[1]), load_as<__m128i>(pieces[0])));
+}
+
+KERNLET_INLINE void store_i8(void* to, Ints values) {
+  const auto v = __m256i(values);
+  const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1));
+  store_as(to, _mm_cvtsi128_si64(_mm_packs_epi16(shorts, shorts)));
+}
+
+KERNLET_INLINE void store_u16(void* to, Ints values) {
+  const auto v = __m256i(values);
+  store_as(to, _mm_packus_epi32(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1)));
+}
+
+KERNLET_INLINE void store_f16(void* to, Floats values) {
+  store_as(to, _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+}
+
+// Without this g++ 12 reassociates a tile's additions and spills its accumulators.
+KERNLET_INLINE Ints keep_in_register(__m256i value) {
+  __asm__("" : "+x"(value));
+  return Ints(value);
+}
+
+KERNLET_INLINE Ints dot_shorts(Ints sums, Ints a, Ints b) {
+  return Ints(_mm256_add_epi32(__m256i(sums), _mm256_madd_epi16(__m256i(a), __m256i(b))));
+}
+
+// Sums stay in int16, at two instructions for 32 products rather than three.
+struct SmallDot {
+  static constexpr int kMaxSum = INT16_MAX;
+  static constexpr bool kSumsInShorts = true;
+  using Codes = Ints;
+
+  KERNLET_INLINE static Codes prepare(Ints codes) { return codes; }
+  KERNLET_INLINE static Ints add(Ints sums, Codes codes, Ints quads) {
+    return keep_in_register(
+        _mm256_add_epi16(__m256i(sums), _mm256_maddubs_epi16(__m256i(codes), __m256i(quads))));
+  }
+};
+
+// maddubs saturates on full bytes, so the code's sign moves to the activation: 2 x 128 x 127 fits.
+struct FullDot {
+  static constexpr int kOffset = 0;
+  static constexpr int kMaxSum = INT32_MAX;
+  static constexpr bool kSumsInShorts = false;
+  struct Codes {
+    __m256i magnitudes;
+    __m256i signs;
+  };
+
+  KERNLET_INLINE static Codes prepare(Ints codes) {
+    return {_mm256_abs_epi8(__m256i(codes)), __m256i(codes)};
+  }
+  KERNLET_INLINE static Ints add(Ints sums, const Codes& codes, Ints quads) {
+    const __m256i pairs =
+        _mm256_maddubs_epi16(codes.magnitudes, _mm256_sign_epi8(__m256i(quads), codes.signs));
+    return keep_in_register(__m256i(dot_shorts(sums, Ints(pairs), splat(0x00010001))));
+  }
+};
+
+}  // namespace kernlet::KERNLET_TARGET::native

@@ -1,0 +1,119 @@
+#pragma once
+
+// AVX-512 F, DQ, BW and VL, with or without VNNI.
+
+// GCC 12 mistakes the deliberately undefined operand of its own intrinsics for a bug.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+
+#include "simd/native.h"
+
+namespace kernlet::KERNLET_TARGET::native {
+
+inline constexpr int kRegisters = 32;
+
+KERNLET_INLINE Floats splat(float value) { return _mm512_set1_ps(value); }
+KERNLET_INLINE Ints splat(int32_t value) { return Ints(_mm512_set1_epi32(value)); }
+KERNLET_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+KERNLET_INLINE Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
+KERNLET_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
+KERNLET_INLINE Ints round_to_int(Floats value) { return Ints(_mm512_cvtps_epi32(value)); }
+
+template <int kDistance>
+KERNLET_INLINE Ints swap_lanes(Ints v) {
+  if constexpr (kDistance >= 4)
+    return Ints(_mm512_shuffle_i32x4(__m512i(v), __m512i(v), kDistance == 8 ? 0x4e : 0xb1));
+  return Ints(_mm512_shuffle_epi32(__m512i(v), kDistance == 2 ? _MM_PERM_BADC : _MM_PERM_CDAB));
+}
+
+KERNLET_INLINE Ints load_i8(const void* from) { return Ints(_mm512_cvtepi8_epi32(load_as<__m128i>(from))); }
+KERNLET_INLINE Ints load_u16(const void* from) { return Ints(_mm512_cvtepu16_epi32(load_as<__m256i>(from))); }
+KERNLET_INLINE Floats load_f16(const void* from) { return _mm512_cvtph_ps(load_as<__m256i>(from)); }
+
+KERNLET_INLINE Ints load_pieces(const void* const* pieces) {
+  const __m256i low = _mm256_set_m128i(load_as<__m128i>(pieces[1]), load_as<__m128i>(pieces[0]));
+  const __m256i high = _mm256_set_m128i(load_as<__m128i>(pieces[3]), load_as<__m128i>(pieces[2]));
+  return Ints(_mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1));
+}
+
+KERNLET_INLINE void store_i8(void* to, Ints values) { store_as(to, _mm512_cvtsepi32_epi8(__m512i(values))); }
+KERNLET_INLINE void store_u16(void* to, Ints values) { store_as(to, _mm512_cvtepi32_epi16(__m512i(values))); }
+
+KERNLET_INLINE void store_f16(void* to, Floats values) {
+  store_as(to, _mm512_maskz_cvtps_ph(0xffff, values, _MM_FROUND_TO_NEAREST_INT));
+}
+
+// Without this g++ 12 reassociates a tile's additions and spills its accumulators.
+KERNLET_INLINE Ints keep_in_register(__m512i value) {
+  __asm__("" : "+v"(value));
+  return Ints(value);
+}
+
+KERNLET_INLINE Ints dot_shorts(Ints sums, Ints a, Ints b) {
+  return Ints(_mm512_add_epi32(__m512i(sums), _mm512_madd_epi16(__m512i(a), __m512i(b))));
+}
+
+#if defined(__AVX512VNNI__)
+
+struct SmallDot {
+  static constexpr int kMaxSum = INT32_MAX;
+  static constexpr bool kSumsInShorts = false;
+  using Codes = Ints;
+
+  KERNLET_INLINE static Codes prepare(Ints codes) { return codes; }
+  KERNLET_INLINE static Ints add(Ints sums, Codes codes, Ints quads) {
+    // The intrinsic makes g++ 12 copy the accumulator before and after each use.
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(codes), "v"(quads));
+    return sums;
+  }
+};
+
+// vpdpbusd wants one side unsigned, so signed codes are raised by 128 and the seed takes it back.
+struct FullDot : SmallDot {
+  static constexpr int kOffset = 128;
+  KERNLET_INLINE static Codes prepare(Ints codes) { return Ints(Words(codes) ^ 0x80808080U); }
+};
+
+#else
+
+// As on AVX2: see avx2.h.
+struct SmallDot {
+  static constexpr int kMaxSum = INT16_MAX;
+  static constexpr bool kSumsInShorts = true;
+  using Codes = Ints;
+
+  KERNLET_INLINE static Codes prepare(Ints codes) { return codes; }
+  KERNLET_INLINE static Ints add(Ints sums, Codes codes, Ints quads) {
+    return keep_in_register(
+        _mm512_add_epi16(__m512i(sums), _mm512_maddubs_epi16(__m512i(codes), __m512i(quads))));
+  }
+};
+
+struct FullDot {
+  static constexpr int kOffset = 0;
+  static constexpr int kMaxSum = INT32_MAX;
+  static constexpr bool kSumsInShorts = false;
+  struct Codes {
+    __m512i magnitudes;
+    __mmask64 negative;
+  };
+
+  KERNLET_INLINE static Codes prepare(Ints codes) {
+    return {_mm512_abs_epi8(__m512i(codes)), _mm512_movepi8_mask(__m512i(codes))};
+  }
+  KERNLET_INLINE static Ints add(Ints sums, const Codes& codes, Ints quads) {
+    const __m512i flipped =
+        _mm512_mask_sub_epi8(__m512i(quads), codes.negative, _mm512_setzero_si512(), __m512i(quads));
+    const __m512i pairs = _mm512_maddubs_epi16(codes.magnitudes, flipped);
+    return keep_in_register(__m512i(dot_shorts(sums, Ints(pairs), splat(0x00010001))));
+  }
+};
+
+#endif
+
+}  // namespace kernlet::KERNLET_TARGET::native

@@ -1,0 +1,76 @@
+#pragma once
+
+// Exact products of bytes. Each lane multiplies its four weight codes by four int8 activations (a
+// "quad") and adds them to its own sum.
+
+#include "simd/memory.h"
+
+namespace kernlet::KERNLET_TARGET {
+
+// sums + a.low * b.low + a.high * b.high, for lanes of two int16.
+KERNLET_INLINE I32 dot_shorts(I32 sums, I32 a, I32 b) {
+  KERNLET_BY_PARTS(I32, native::dot_shorts(sums.part[p], a.part[p], b.part[p]));
+}
+
+// A running sum has the target's own form, one int32 or two int16, until total() is taken.
+template <class Native>
+struct ByteDot {
+  struct Codes {
+    typename Native::Codes part[kParts];
+  };
+
+  // How many add()s a sum can take, for codes within `magnitude` of their offset.
+  KERNLET_INLINE static constexpr int max_steps(int magnitude) {
+    return Native::kMaxSum / (2 * 127 * magnitude);
+  }
+
+  KERNLET_INLINE static Codes prepare(I32 codes) { KERNLET_BY_PARTS(Codes, Native::prepare(codes.part[p])); }
+
+  KERNLET_INLINE static I32 add(I32 sums, const Codes& codes, I32 quads) {
+    KERNLET_BY_PARTS(I32, Native::add(sums.part[p], codes.part[p], quads.part[p]));
+  }
+
+  // What to start a sum from so that it ends as the sum of (code - offset) * activation. Lane i of
+  // `activations` is the sum of those whose index is i modulo 16.
+  KERNLET_INLINE static int32_t seed(I32 activations, int offset) {
+    if constexpr (Native::kSumsInShorts) {
+      // The low short sums the first two products of each quad, and the high short the others.
+      const I32 placed = if_less(lane_indices() & 3, splat(2), activations, activations << 16);
+      const uint32_t both = static_cast<uint32_t>(reduce_sum(placed)) * static_cast<uint32_t>(-offset);
+      const uint32_t borrowed = (both & 0x8000) << 1;
+      return static_cast<int32_t>(both + borrowed);
+    }
+    return -offset * reduce_sum(activations);
+  }
+
+  KERNLET_INLINE static I32 total(I32 sums) {
+    if constexpr (Native::kSumsInShorts) return dot_shorts(splat(0), sums, splat(0x00010001));
+    return sums;
+  }
+
+  // An int16 factor, in the form that add_scaled() takes.
+  KERNLET_INLINE static I32 multiplier(I32 factor) {
+    if constexpr (Native::kSumsInShorts) return (factor & 0xffff) | (factor << 16);
+    return factor;
+  }
+
+  // The same for signed byte `index` of each lane.
+  KERNLET_INLINE static I32 byte_multiplier(I32 bytes, int index) {
+    return multiplier(shift_right_signed(bytes << (24 - 8 * index), 24));
+  }
+
+  // totals + total(sums) * factor.
+  KERNLET_INLINE static I32 add_scaled(I32 totals, I32 sums, I32 multiplier) {
+    if constexpr (Native::kSumsInShorts) return dot_shorts(totals, sums, multiplier);
+    return totals + sums * multiplier;
+  }
+};
+
+// Codes from 0 to 63, and any activations.
+using SmallDot = ByteDot<native::SmallDot>;
+
+// Any signed codes, and activations from -127 to 127. Sums need a seed for kFullDotOffset.
+using FullDot = ByteDot<native::FullDot>;
+inline constexpr int kFullDotOffset = native::FullDot::kOffset;
+
+}  // namespace kernlet::KERNLET_TARGET

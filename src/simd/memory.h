@@ -1,0 +1,92 @@
+#pragma once
+
+// Loads and stores of 16 lanes, at any alignment.
+
+#include "kernlet/half.h"
+#include "simd/vector.h"
+
+namespace kernlet::KERNLET_TARGET {
+
+// Where part p starts in an array of `size`-byte elements.
+KERNLET_INLINE const void* part_at(const void* array, int p, int size) {
+  return static_cast<const char*>(array) + int64_t{p} * native::kWidth * size;
+}
+KERNLET_INLINE void* part_at(void* array, int p, int size) {
+  return static_cast<char*>(array) + int64_t{p} * native::kWidth * size;
+}
+
+KERNLET_INLINE I32 load_words(const void* from) {
+  KERNLET_BY_PARTS(I32, load_as<native::Ints>(part_at(from, p, 4)));
+}
+KERNLET_INLINE I32 load_i8(const void* from) { KERNLET_BY_PARTS(I32, native::load_i8(part_at(from, p, 1))); }
+KERNLET_INLINE I32 load_u16(const void* from) {
+  KERNLET_BY_PARTS(I32, native::load_u16(part_at(from, p, 2)));
+}
+
+// 16 bytes from each of four places.
+KERNLET_INLINE I32 load_quarters(const void* a, const void* b, const void* c, const void* d) {
+  const void* const quarters[] = {a, b, c, d};
+  KERNLET_BY_PARTS(I32, native::load_pieces(quarters + p * 4 / kParts));
+}
+
+KERNLET_INLINE F32 load(const float* from) {
+  KERNLET_BY_PARTS(F32, load_as<native::Floats>(part_at(from, p, 4)));
+}
+KERNLET_INLINE F32 load(const Float16* from) { KERNLET_BY_PARTS(F32, native::load_f16(part_at(from, p, 2))); }
+KERNLET_INLINE F32 load(const BFloat16* from) { return from_bits(load_u16(from) << 16); }
+KERNLET_INLINE F32 load(const int8_t* from) { return to_f32(load_i8(from)); }
+
+KERNLET_INLINE void store_words(void* to, I32 values) {
+  KERNLET_UNROLL
+  for (int p = 0; p < kParts; ++p) store_as(part_at(to, p, 4), values.part[p]);
+}
+
+// For values from -128 to 127.
+KERNLET_INLINE void store_i8(void* to, I32 values) {
+  KERNLET_UNROLL
+  for (int p = 0; p < kParts; ++p) native::store_i8(part_at(to, p, 1), values.part[p]);
+}
+
+KERNLET_INLINE void store(float* to, F32 values) {
+  KERNLET_UNROLL
+  for (int p = 0; p < kParts; ++p) store_as(part_at(to, p, 4), values.part[p]);
+}
+
+KERNLET_INLINE void store(Float16* to, F32 values) {
+  KERNLET_UNROLL
+  for (int p = 0; p < kParts; ++p) native::store_f16(part_at(to, p, 2), values.part[p]);
+}
+
+KERNLET_INLINE void store(BFloat16* to, F32 values) {
+  const I32 bits = bits_of(values);
+  const I32 nearest_even = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+  const I32 halves =
+      if_less(splat(kInfinityBits), magnitude_bits(values), (bits >> 16) | splat(0x40), nearest_even);
+  KERNLET_UNROLL
+  for (int p = 0; p < kParts; ++p) native::store_u16(part_at(to, p, 2), halves.part[p]);
+}
+
+KERNLET_INLINE I32 lane_indices() {
+  static constexpr int32_t kIndices[kLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load_words(kIndices);
+}
+
+// Lanes from `count` on become `fill`.
+KERNLET_INLINE F32 keep_first(int count, F32 values, float fill) {
+  return if_less(lane_indices(), splat(count), values, splat(fill));
+}
+
+// Each number four times over.
+KERNLET_INLINE I32 splat_quarters(int32_t a, int32_t b, int32_t c, int32_t d) {
+  const I32 lane = lane_indices();
+  return if_less(lane, splat(8), if_less(lane, splat(4), splat(a), splat(b)),
+                 if_less(lane, splat(12), splat(c), splat(d)));
+}
+
+KERNLET_INLINE void prefetch(const void* base, int64_t offset) {
+  // Through an integer, since the address may lie past the end of the array.
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset));  // NOLINT(*-int-to-ptr)
+}
+
+}  // namespace kernlet::KERNLET_TARGET

@@ -1,0 +1,92 @@
+#pragma once
+
+// Any CPU: 16-byte generic vectors, which the compiler maps to SSE2 on x86-64.
+
+#include "kernlet/half.h"
+#include "simd/native.h"
+
+namespace kernlet::KERNLET_TARGET::native {
+
+inline constexpr int kRegisters = 16;
+
+using Shorts = int16_t __attribute__((vector_size(16)));
+using UnsignedShorts = uint16_t __attribute__((vector_size(16)));
+
+KERNLET_INLINE Floats splat(float value) { return Floats{value, value, value, value}; }
+KERNLET_INLINE Ints splat(int32_t value) { return Ints{value, value, value, value}; }
+
+// Rounds twice, since a fused one in software is 20 times slower. This is why `portable` has bits
+// of its own.
+KERNLET_INLINE Floats fma(Floats a, Floats b, Floats c) { return a * b + c; }
+KERNLET_INLINE Floats min(Floats a, Floats b) { return a < b ? a : b; }
+KERNLET_INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
+
+KERNLET_INLINE Ints round_to_int(Floats value) {
+  const Floats shifter = splat(0x1.8p23F);
+  return Ints(Words(value + shifter) - Words(shifter));
+}
+
+template <int kDistance>
+KERNLET_INLINE Ints swap_lanes(Ints v) {
+  return Ints{v[kDistance], v[1 ^ kDistance], v[2 ^ kDistance], v[3 ^ kDistance]};
+}
+
+template <class T>
+KERNLET_INLINE Ints load_widened(const void* from) {
+  const auto* bytes = static_cast<const char*>(from);
+  return Ints{load_as<T>(bytes), load_as<T>(bytes + sizeof(T)), load_as<T>(bytes + 2 * sizeof(T)),
+              load_as<T>(bytes + 3 * sizeof(T))};
+}
+
+template <class T>
+KERNLET_INLINE void store_narrowed(void* to, Ints values) {
+  for (int lane = 0; lane < kWidth; ++lane) {
+    store_as(static_cast<char*>(to) + lane * sizeof(T), static_cast<T>(values[lane]));
+  }
+}
+
+KERNLET_INLINE Ints load_i8(const void* from) { return load_widened<int8_t>(from); }
+KERNLET_INLINE Ints load_u16(const void* from) { return load_widened<uint16_t>(from); }
+KERNLET_INLINE void store_i8(void* to, Ints values) { store_narrowed<int8_t>(to, values); }
+KERNLET_INLINE void store_u16(void* to, Ints values) { store_narrowed<uint16_t>(to, values); }
+KERNLET_INLINE Ints load_pieces(const void* const* pieces) { return load_as<Ints>(pieces[0]); }
+
+KERNLET_INLINE Floats load_f16(const void* from) {
+  const Ints bits = load_u16(from);
+  const Ints magnitude = bits & 0x7fff;
+  const Ints normal = (magnitude << 13) + (magnitude >= 0x7c00 ? splat(224 << 23) : splat(112 << 23));
+  const auto denormal = Ints(__builtin_convertvector(magnitude, Floats) * 0x1p-24F);
+  return Floats(Words(magnitude < 0x400 ? denormal : normal) | Words(bits & 0x8000) << 16);
+}
+
+KERNLET_INLINE void store_f16(void* to, Floats values) {
+  for (int lane = 0; lane < kWidth; ++lane) {
+    store_as(static_cast<char*>(to) + lane * sizeof(Float16), to_float16(values[lane]));
+  }
+}
+
+KERNLET_INLINE Shorts even_bytes(Ints v) { return Shorts(UnsignedShorts(v) << 8) >> 8; }
+KERNLET_INLINE Shorts odd_bytes(Ints v) { return Shorts(v) >> 8; }
+KERNLET_INLINE Ints low_shorts(Ints v) { return Ints(Words(v) << 16) >> 16; }
+
+KERNLET_INLINE Ints dot_shorts(Ints sums, Ints a, Ints b) {
+  return sums + low_shorts(a) * low_shorts(b) + (a >> 16) * (b >> 16);
+}
+
+// Both byte products are one signed product here; codes below 128 read the same either way.
+struct FullDot {
+  static constexpr int kOffset = 0;
+  static constexpr int kMaxSum = INT32_MAX;
+  static constexpr bool kSumsInShorts = false;
+  using Codes = Ints;
+
+  KERNLET_INLINE static Codes prepare(Ints codes) { return codes; }
+  KERNLET_INLINE static Ints add(Ints sums, Codes codes, Ints quads) {
+    // Two products fit in int16 unless all four bytes are -128, which the ranges rule out.
+    const auto pairs = Ints(even_bytes(codes) * even_bytes(quads) + odd_bytes(codes) * odd_bytes(quads));
+    return sums + low_shorts(pairs) + (pairs >> 16);
+  }
+};
+using SmallDot = FullDot;
+
+}  // namespace kernlet::KERNLET_TARGET::native
