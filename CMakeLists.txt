@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.21)
+project(kernlet VERSION 0.1.0 LANGUAGES CXX)
+
+option(KERNLET_BUILD_TESTS "Build the C++ tests and the examples" OFF)
+option(KERNLET_BUILD_PYTHON "Build the Python module" OFF)
+option(KERNLET_WERROR "Treat warnings as errors" OFF)
+set(KERNLET_MAX_ISA "" CACHE STRING "The highest target to compile, such as avx2; all by default")
+set(KERNLET_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+include(cmake/targets.cmake)
+include(cmake/dependencies.cmake)
+
+# What every file of the project is compiled with.
+add_library(kernlet_options INTERFACE)
+target_include_directories(kernlet_options INTERFACE include src)
+target_compile_definitions(kernlet_options INTERFACE KERNLET_TOP_TARGET=${KERNLET_TOP_TARGET})
+# Only the FMAs that are written out may be fused, or bits would depend on the compiler. -O3 makes the
+# hand-unrolled loops no faster and takes twice as long.
+target_compile_options(kernlet_options INTERFACE -ffp-contract=off -fno-math-errno $<$<CONFIG:Release>:-O2>
+  -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${KERNLET_WERROR}>:-Werror>)
+if(KERNLET_SANITIZE)
+  target_compile_options(kernlet_options INTERFACE -fsanitize=${KERNLET_SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(kernlet_options INTERFACE -fsanitize=${KERNLET_SANITIZE})
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+  src/core/*.cc src/kernels/*.cc src/formats/*.cc src/models/*.cc src/loaders/*.cc)
+set(loop_sources ${sources})
+list(FILTER loop_sources INCLUDE REGEX "\\.simd\\.cc$")
+list(FILTER sources EXCLUDE REGEX "\\.simd\\.cc$")
+
+add_library(kernlet STATIC ${sources})
+add_library(kernlet::kernlet ALIAS kernlet)
+target_compile_features(kernlet PUBLIC cxx_std_20)
+target_include_directories(kernlet PUBLIC include)
+target_link_libraries(kernlet PRIVATE kernlet_options kernlet_json Threads::Threads)
+kernlet_compile_for_each_target(kernlet ${loop_sources})
+
+if(KERNLET_BUILD_PYTHON)
+  add_subdirectory(src/bindings)
+endif()
+
+if(KERNLET_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(examples)
+endif()

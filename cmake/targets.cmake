@@ -1,0 +1,45 @@
+# The instruction-set targets, in the order of kernlet::Target. Every *.simd.cc file is compiled once
+# for each, inside that target's namespace.
+
+set(KERNLET_TARGETS portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  list(APPEND KERNLET_TARGETS avx2_base avx512_base avx512_vnni)
+endif()
+
+# For each: its SIMD header, its register size in bytes, and its compiler flags.
+set(avx2_flags -mavx2 -mfma -mf16c)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+set(portable_settings portable.h 16)
+set(avx2_base_settings avx2.h 32 ${avx2_flags})
+set(avx512_base_settings avx512.h 64 ${avx512_flags})
+set(avx512_vnni_settings avx512.h 64 ${avx512_flags} -mavx512vnni)
+
+if(KERNLET_MAX_ISA)
+  string(REPLACE "-" "_" ceiling "${KERNLET_MAX_ISA}")
+  set(named ${KERNLET_TARGETS})
+  list(FILTER named INCLUDE REGEX "^${ceiling}(_|$)")
+  if(NOT named)
+    string(REPLACE "_" "-" valid "${KERNLET_TARGETS}")
+    message(FATAL_ERROR "KERNLET_MAX_ISA: unknown target '${KERNLET_MAX_ISA}'; expected one of ${valid}")
+  endif()
+  list(GET named -1 top)
+  list(FIND KERNLET_TARGETS ${top} top_index)
+  math(EXPR count "${top_index} + 1")
+  list(SUBLIST KERNLET_TARGETS 0 ${count} KERNLET_TARGETS)
+endif()
+list(GET KERNLET_TARGETS -1 KERNLET_TOP_TARGET)
+
+function(kernlet_compile_for_each_target library)
+  add_custom_target(kernlet_loops)
+  foreach(target IN LISTS KERNLET_TARGETS)
+    set(flags ${${target}_settings})
+    list(POP_FRONT flags header register_bytes)
+    add_library(kernlet_${target} OBJECT ${ARGN})
+    target_link_libraries(kernlet_${target} PRIVATE kernlet_options)
+    target_compile_options(kernlet_${target} PRIVATE ${flags} -fno-exceptions)
+    target_compile_definitions(kernlet_${target} PRIVATE
+      KERNLET_TARGET=${target} KERNLET_SIMD_HEADER="simd/${header}" KERNLET_REGISTER_BYTES=${register_bytes})
+    target_sources(${library} PRIVATE $<TARGET_OBJECTS:kernlet_${target}>)
+    add_dependencies(kernlet_loops kernlet_${target})
+  endforeach()
+endfunction()

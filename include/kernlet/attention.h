@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "kernlet/executor.h"
+#include "kernlet/view.h"
+
+namespace kernlet {
+
+/// int8 keeps one f32 scale for each key and each value of each head.
+enum class KvType : uint8_t { f32, f16, int8 };
+
+std::string_view name(KvType type);
+KvType parse_kv_type(std::string_view name);
+
+struct KvShape {
+  int64_t heads = 0;
+  int64_t head_dim = 0;
+  int64_t capacity = 0;
+  KvType type = KvType::f16;
+};
+
+/// The keys and values of one sequence, in the layout that cached_attention() reads.
+class KvCache {
+ public:
+  /// Lives in `storage` if any is lent, which must outlive the cache, else in new memory.
+  explicit KvCache(const KvShape& shape, std::span<std::byte> storage = {});
+  KvCache(KvCache&&) = default;
+  KvCache& operator=(KvCache&&) = default;
+
+  static int64_t storage_bytes(const KvShape& shape);
+
+  const KvShape& shape() const { return shape_; }
+  int64_t length() const { return length_; }
+
+  /// Both are [tokens, heads, head_dim].
+  void append(const ConstView& keys, const ConstView& values, Executor& executor = default_executor());
+  /// Keeps the first `length` tokens.
+  void rewind(int64_t length);
+
+ private:
+  friend class CacheAccess;
+
+  KvShape shape_;
+  std::shared_ptr<std::byte> data_;
+  int64_t length_ = 0;
+};
+
+struct AttentionOptions {
+  /// Multiplies the scores. By default 1 / sqrt(head_dim).
+  std::optional<float> scale;
+  /// How many keys a query sees, its own included. By default all up to its own.
+  std::optional<int64_t> window;
+};
+
+/// Enough for any number of tokens on `threads` threads. With less, fewer threads are used.
+int64_t cached_attention_workspace_bytes(const KvShape& shape, int64_t query_heads, int threads);
+
+/// Causal attention for the last tokens appended to `cache`. Queries and out are [tokens, heads,
+/// head_dim], where each run of heads / cache.shape().heads query heads shares one key head.
+void cached_attention(const ConstView& queries, const KvCache& cache, const AttentionOptions& options,
+                      const View& out, Workspace workspace, Executor& executor = default_executor());
+
+}  // namespace kernlet

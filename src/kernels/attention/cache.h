@@ -1,0 +1,16 @@
+#pragma once
+
+#include "kernels/attention/loops.h"
+#include "kernlet/attention.h"
+
+namespace kernlet {
+
+// The library's own way in to a cache's memory.
+class CacheAccess {
+ public:
+  static CacheHead head(const KvCache& cache, int64_t index);
+};
+
+void require_valid(const KvShape& shape);
+
+}  // namespace kernlet

@@ -1,0 +1,189 @@
+#include "core/arena.h"
+#include "kernels/common/views.h"
+#include "kernels/linear/packing.h"
+#include "kernels/linear/project.h"
+#include "kernels/quant/format.h"
+
+namespace kernlet {
+namespace {
+
+// A few tokens are bound by memory, and 16 cores saturate any socket's.
+constexpr int64_t kMaxStreamTeam = 16;
+
+int64_t activation_bytes(Format format, int64_t columns, int64_t tokens) {
+  const LinearLoops::ForFormat& loops =
+      loops_for<LinearLoops>(Target::portable).formats[static_cast<int>(format)];
+  return round_up(tokens * ceil_div(columns, loops.block_values) * loops.activation_bytes, kAlignment);
+}
+
+int64_t strip_bands(int64_t columns) {
+  return larger(1, kStripBytes / (columns * kDecodedBandBytesPerColumn));
+}
+
+// Holds a normalized row, and later a decoded strip.
+int64_t scratch_bytes(int64_t columns, int64_t tokens) {
+  const int64_t per_column = tokens > kStreamTokens ? strip_bands(columns) * kDecodedBandBytesPerColumn : 4;
+  return round_up(columns * per_column, kAlignment);
+}
+
+// One call's products, with the workspace shared out among them.
+class Plan {
+ public:
+  Plan(const ConstView& x, std::span<const Projection> projections, Workspace workspace)
+      : x_(x), tokens_(x.shape[0]), columns_(x.shape[1]), scratch_bytes_(scratch_bytes(columns_, tokens_)) {
+    const auto& loops = active_loops<LinearLoops>();
+    record_path("linear", info(projections[0].weights.format()).name, loops.target,
+                streams() ? "stream" : "tiled");
+    const std::span<std::byte> memory = aligned_part(workspace);
+    int64_t used = 0;
+    for (const Projection& projection : projections) {
+      const Weights& weights = projection.weights;
+      const auto* format_loops = &loops.formats[static_cast<int>(weights.format())];
+      // Projections in one format share their prepared activations.
+      const auto earlier = std::ranges::find(parts(), format_loops, &Part::loops);
+      const bool prepares = earlier == parts().end();
+      const int64_t offset = prepares ? used : earlier->offset;
+      if (prepares) used += activation_bytes(weights.format(), columns_, tokens_);
+      require(used + scratch_bytes_ <= std::ssize(memory), "linear: a workspace of ", workspace.size(),
+              " bytes; expected at least ", used + scratch_bytes_ + kAlignment);
+      parts_[count_++] = {
+          {PackedAccess::data(weights), weights.rows(), ceil_div(columns_, format_loops->block_values),
+           memory.data() + offset, projection.bias, row_at(projection.out), projection.out.strides[0],
+           projection.epilogue, projection.activation},
+          format_loops,
+          offset,
+          prepares};
+      const int64_t bytes = ceil_div(weights.rows(), kBandRows) * band_bytes(weights.format(), columns_);
+      // About 8 bytes a cycle from memory, or 16 (float) to 48 (int8) products a cycle.
+      cycles_ +=
+          larger(bytes / 8, tokens_ * weights.rows() * columns_ / (is_float(weights.format()) ? 16 : 48));
+    }
+    memory_ = memory.data();
+    scratch_ = memory.subspan(static_cast<size_t>(used));
+  }
+
+  void prepare(const RowNorm* norm, Executor& executor) const {
+    const auto normalize = active_loops<NormLoops>().normalize;
+    const int team = streams() ? 1 : team_size(executor, tokens_ * columns_, slots());
+    parallel_for(executor, team, tokens_, [&](int64_t begin, int64_t end, int task) {
+      for (int64_t token = begin; token < end; ++token) {
+        Row row = row_at(x_, token);
+        if (norm != nullptr) {
+          const Row normalized{scratch(task), 1, DType::f32};
+          normalize(*norm, row, normalized, columns_);
+          row = normalized;
+        }
+        for (const Part& part : parts()) {
+          if (part.prepares) prepare_token(part, row, token);
+        }
+      }
+    });
+  }
+
+  void multiply(Executor& executor) const {
+    const int team = team_size(executor, cycles_, streams() ? smaller(slots(), kMaxStreamTeam) : slots());
+    // A gate's two products cover the same bands, one after the other; other products' bands are
+    // numbered end to end.
+    const bool gated = parts().back().product.epilogue == Epilogue::gate;
+    int64_t bands = 0;
+    for (const Part& part : parts()) bands = part.bands() + (gated ? 0 : bands);
+
+    // Too few bands to go round are also cut by tokens, at a multiple of every group width.
+    constexpr int64_t kGroupMultiple = 12;
+    const int64_t slice_tokens =
+        round_up(ceil_div(tokens_, ceil_div(4 * int64_t{team}, bands)), kGroupMultiple);
+    const int64_t step = streams() ? bands : strip_bands(columns_);
+
+    parallel_for(executor, team, ceil_div(tokens_, slice_tokens) * bands,
+                 [&](int64_t begin, int64_t end, int task) {
+                   while (begin < end) {
+                     const int64_t first_token = begin / bands * slice_tokens, first = begin % bands;
+                     const Range tokens{first_token, smaller(first_token + slice_tokens, tokens_)};
+                     const int64_t count = smaller(smaller(step, end - begin), bands - first);
+                     int64_t base = 0;
+                     for (const Part& part : parts()) {
+                       const Range own{larger(first - base, 0), smaller(first + count - base, part.bands())};
+                       if (own.begin < own.end)
+                         part.loops->multiply(part.product, own, tokens, scratch(task));
+                       if (!gated) base += part.bands();
+                     }
+                     begin += count;
+                   }
+                 });
+  }
+
+ private:
+  struct Part {
+    Product product;
+    const LinearLoops::ForFormat* loops;
+    int64_t offset;  // of its activations in the workspace
+    bool prepares;
+
+    int64_t bands() const { return ceil_div(product.rows, kBandRows); }
+  };
+
+  std::span<const Part> parts() const { return {parts_, count_}; }
+  bool streams() const { return tokens_ <= kStreamTokens; }
+  int64_t slots() const { return std::ssize(scratch_) / scratch_bytes_; }
+  void* scratch(int task) const { return scratch_.data() + task * scratch_bytes_; }
+
+  void prepare_token(const Part& part, Row row, int64_t token) const {
+    const int64_t place = token % part.loops->group_tokens, group_start = token - place;
+    std::byte* first_block =
+        memory_ + part.offset + (group_start * part.product.blocks + place) * part.loops->activation_bytes;
+    part.loops->prepare(row, columns_, first_block, smaller(part.loops->group_tokens, tokens_ - group_start));
+  }
+
+  const ConstView& x_;
+  int64_t tokens_;
+  int64_t columns_;
+  int64_t scratch_bytes_;
+  int64_t cycles_ = 0;
+  Part parts_[kMaxProjections];
+  size_t count_ = 0;
+  std::byte* memory_;
+  std::span<std::byte> scratch_;
+};
+
+}  // namespace
+
+int64_t project_workspace_bytes(std::span<const Format> formats, int64_t columns, int64_t tokens,
+                                int threads) {
+  int64_t bytes = kAlignment + threads * scratch_bytes(columns, tokens);
+  for (auto format = formats.begin(); format != formats.end(); ++format) {
+    if (std::find(formats.begin(), format, *format) == format)
+      bytes += activation_bytes(*format, columns, tokens);
+  }
+  return bytes;
+}
+
+void project(const ConstView& x, const RowNorm* norm, std::span<const Projection> projections,
+             Workspace workspace, Executor& executor) {
+  if (x.shape[0] == 0) return;
+  const Plan plan(x, projections, workspace);
+  plan.prepare(norm, executor);
+  plan.multiply(executor);
+}
+
+int64_t linear_workspace_bytes(const Weights& weights, int64_t tokens, int threads) {
+  require(weights.rows() > 0, "linear: the weights are empty");
+  require(tokens >= 0 && threads >= 1, "linear: ", tokens, " tokens on ", threads,
+          " threads; expected at least 0 and 1");
+  dense_strides({tokens, weights.columns()});
+  const Format format = weights.format();
+  return project_workspace_bytes({&format, 1}, weights.columns(), tokens, threads);
+}
+
+void linear(const ConstView& x, const Weights& weights, const ConstView& bias, const View& out,
+            Workspace workspace, Precision /*precision*/, Executor& executor) {
+  require(weights.rows() > 0, "linear: the weights are empty");
+  require_valid("linear", "x", x);
+  require(x.rank() == 2 && x.shape[1] == weights.columns(), "linear: x has shape ", x.shape,
+          "; expected [tokens, ", weights.columns(), "]");
+  if (!bias.absent()) require_shape("linear", "bias", bias, {weights.rows()});
+  require_output("linear", out, {x.shape[0], weights.rows()});
+  const Projection projection{weights, row_at(bias), out};
+  project(x, nullptr, {&projection, 1}, workspace, executor);
+}
+
+}  // namespace kernlet

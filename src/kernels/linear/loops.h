@@ -1,0 +1,62 @@
+#pragma once
+
+#include "kernels/common/dispatch.h"
+#include "kernels/common/row.h"
+#include "kernels/linear/layout.h"
+#include "kernels/quant/blocks.h"
+#include "kernlet/elementwise.h"
+
+namespace kernlet {
+
+// What becomes of y = x @ weights.T + bias.
+enum class Epilogue : uint8_t {
+  store,     // out = y
+  add,       // out = out + y
+  activate,  // out = activation(y)
+  gate,      // out = activation(out) * y
+};
+
+// One matrix product, as the inner loops take it.
+struct Product {
+  const void* weights;
+  int64_t rows;
+  int64_t blocks;  // in a row
+  const void* activations;
+  Row bias;
+  Row out;  // of the first token
+  int64_t out_stride;
+  Epilogue epilogue;
+  Activation activation;
+};
+
+struct Range {
+  int64_t begin;
+  int64_t end;
+};
+
+// Up to this many tokens, weights are decoded in registers as they stream past.
+inline constexpr int kStreamTokens = 4;
+
+// With more, a strip of bands is decoded to bytes once and then meets every token. A strip is as many
+// bands as fit here, or one: small enough for any L2 of 256 KB or more to hold beside the tokens.
+inline constexpr int64_t kStripBytes = int64_t{160} << 10;
+
+// The most that a block of a band can take once decoded, per column.
+inline constexpr int64_t kDecodedBandBytesPerColumn = 41;
+
+struct LinearLoops {
+  struct ForFormat {
+    int block_values;
+    int activation_bytes;  // of one block of one token
+    int group_tokens;
+    // Writes one token's blocks, `group_width` blocks apart.
+    void (*prepare)(Row x, int64_t columns, void* blocks, int64_t group_width);
+    // `tokens` starts at a group, and ends at one or at the last token.
+    void (*multiply)(const Product& product, Range bands, Range tokens, void* scratch);
+  };
+
+  Target target;
+  ForFormat formats[kFormatCount];  // by Format
+};
+
+}  // namespace kernlet

@@ -1,0 +1,30 @@
+#include "kernels/linear/loops.h"
+
+#include "kernels/linear/block_product.simd.h"
+#include "kernels/linear/float_product.simd.h"
+#include "kernels/linear/round_activations.simd.h"
+
+namespace kernlet {
+namespace KERNLET_TARGET {
+namespace {
+
+template <class T>
+constexpr LinearLoops::ForFormat float_loops() {
+  return {kFloatBlockValues, sizeof(FloatActivations), kFloatTileTokens, prepare_floats, multiply_floats<T>};
+}
+
+template <class Reader>
+constexpr LinearLoops::ForFormat block_loops() {
+  return {Reader::kValues, sizeof(typename Reader::Activations), kBlockTileTokens<Reader>,
+          round_activations<Reader>, multiply_blocks<Reader>};
+}
+
+}  // namespace
+}  // namespace KERNLET_TARGET
+
+KERNLET_EXPORT_LOOPS(LinearLoops, {float_loops<float>(), float_loops<Float16>(), float_loops<BFloat16>(),
+                                   block_loops<ReadQ8_0>(), block_loops<ReadQ4_0>(), block_loops<ReadQ5_0>(),
+                                   block_loops<ReadQ5_1>(), block_loops<ReadQ4K>(), block_loops<ReadQ5K>(),
+                                   block_loops<ReadQ6K>()})
+
+}  // namespace kernlet

@@ -1,0 +1,76 @@
+#pragma once
+
+// GGML's blocks as they lie in a file. docs/kernels/quant.md says how each is read.
+
+#include <cstdint>
+
+namespace kernlet {
+
+// Callers' bytes may have any alignment.
+#pragma pack(push, 1)
+
+struct BlockQ8_0 {
+  static constexpr int kValues = 32;
+  uint16_t scale;
+  int8_t codes[32];
+};
+
+struct BlockQ4_0 {
+  static constexpr int kValues = 32;
+  uint16_t scale;
+  uint8_t nibbles[16];
+};
+
+struct BlockQ5_0 {
+  static constexpr int kValues = 32;
+  uint16_t scale;
+  uint32_t high_bits;
+  uint8_t nibbles[16];
+};
+
+struct BlockQ5_1 {
+  static constexpr int kValues = 32;
+  uint16_t scale;
+  uint16_t min;
+  uint32_t high_bits;
+  uint8_t nibbles[16];
+};
+
+struct BlockQ4K {
+  static constexpr int kValues = 256;
+  uint16_t scale;
+  uint16_t min;
+  uint8_t factors[12];
+  uint8_t nibbles[128];
+};
+
+struct BlockQ5K {
+  static constexpr int kValues = 256;
+  uint16_t scale;
+  uint16_t min;
+  uint8_t factors[12];
+  uint8_t high_bits[32];
+  uint8_t nibbles[128];
+};
+
+struct BlockQ6K {
+  static constexpr int kValues = 256;
+  uint8_t nibbles[128];
+  uint8_t high_bits[64];
+  int8_t factors[16];
+  uint16_t scale;
+};
+
+struct BlockQ8K {
+  static constexpr int kValues = 256;
+  float scale;
+  int8_t codes[256];
+  int16_t sums[16];
+};
+
+#pragma pack(pop)
+
+inline constexpr int kFormatCount = 11;
+inline constexpr int kMaxBlockValues = 256;
+
+}  // namespace kernlet

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "kernlet/quant.h"
+
+namespace kernlet {
+
+struct FormatInfo {
+  const char* name;
+  int64_t block_values;
+  int64_t block_bytes;
+};
+
+const FormatInfo& info(Format format);
+
+constexpr bool is_float(Format format) { return format <= Format::bf16; }
+constexpr Format format_of(DType dtype) { return static_cast<Format>(dtype); }
+// For a float format.
+constexpr DType dtype_of(Format format) { return static_cast<DType>(format); }
+
+// All but q8_k.
+std::vector<Format> weight_formats();
+
+// Throws unless quantize() can make `format`.
+void require_quantizable(const char* operation, Format format);
+[[noreturn]] void fail_unquantizable_value(const char* operation, Format format);
+
+}  // namespace kernlet

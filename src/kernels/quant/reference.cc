@@ -1,0 +1,149 @@
+#include "kernels/quant/reference.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "kernels/quant/blocks.h"
+
+namespace kernlet::reference {
+namespace {
+
+double half(uint16_t bits) { return to_float(Float16{bits}); }
+
+// In a block of 32, byte i holds value i in its low nibble and value i + 16 in its high one.
+int nibble(const uint8_t* nibbles, int i) { return i < 16 ? nibbles[i] & 15 : nibbles[i - 16] >> 4; }
+
+int five_bits(const uint8_t* nibbles, uint32_t high_bits, int i) {
+  return nibble(nibbles, i) + 16 * static_cast<int>(high_bits >> i & 1);
+}
+
+double value_at(const BlockQ8_0& block, int i) { return half(block.scale) * block.codes[i]; }
+double value_at(const BlockQ4_0& block, int i) { return half(block.scale) * (nibble(block.nibbles, i) - 8); }
+double value_at(const BlockQ5_0& block, int i) {
+  return half(block.scale) * (five_bits(block.nibbles, block.high_bits, i) - 16);
+}
+double value_at(const BlockQ5_1& block, int i) {
+  return half(block.scale) * five_bits(block.nibbles, block.high_bits, i) + half(block.min);
+}
+double value_at(const BlockQ8K& block, int i) { return double{block.scale} * block.codes[i]; }
+
+// Q4_K and Q5_K: eight sub-blocks of 32, each with a 6-bit scale and a 6-bit min.
+template <class Block>
+double value_with_mins(const Block& block, int i, int fifth_bit) {
+  const int sub = i / 32;
+  const uint8_t* f = block.factors;
+  const int scale = sub < 4 ? f[sub] & 63 : (f[sub + 4] & 15) + 16 * (f[sub - 4] >> 6);
+  const int min = sub < 4 ? f[sub + 4] & 63 : (f[sub + 4] >> 4) + 16 * (f[sub] >> 6);
+  const int byte = block.nibbles[sub / 2 * 32 + i % 32];
+  const int code = (sub % 2 == 0 ? byte & 15 : byte >> 4) + 16 * fifth_bit;
+  return half(block.scale) * scale * code - half(block.min) * min;
+}
+
+double value_at(const BlockQ4K& block, int i) { return value_with_mins(block, i, 0); }
+double value_at(const BlockQ5K& block, int i) {
+  return value_with_mins(block, i, block.high_bits[i % 32] >> (i / 32) & 1);
+}
+
+// Q6_K: two halves of 128, and a signed 8-bit scale for each 16 values.
+double value_at(const BlockQ6K& block, int i) {
+  const int side = i / 128, place = i % 128;
+  const int byte = block.nibbles[64 * side + place % 64];
+  const int low = place < 64 ? byte & 15 : byte >> 4;
+  const int high = block.high_bits[32 * side + place % 32] >> (place / 32 * 2) & 3;
+  const int sub = i / 16;
+  return half(block.scale) * block.factors[sub] * (low + 16 * high - 32);
+}
+
+template <class Block>
+Numbers values_of(std::span<const std::byte> blocks) {
+  Numbers values;
+  for (size_t offset = 0; offset < blocks.size(); offset += sizeof(Block)) {
+    Block block;
+    std::memcpy(&block, &blocks[offset], sizeof block);
+    for (int i = 0; i < Block::kValues; ++i) values.push_back(value_at(block, i));
+  }
+  return values;
+}
+
+// The quantizers work in f32, because that rounding is part of what GGML's bytes are.
+void quantize_block(const float* x, float extreme, BlockQ8_0& block) {
+  const float scale = std::abs(extreme) / 127, inverse = scale == 0 ? 0 : 1 / scale;
+  block.scale = to_float16(scale).bits;
+  for (int i = 0; i < 32; ++i) block.codes[i] = static_cast<int8_t>(std::round(x[i] * inverse));
+}
+
+void quantize_block(const float* x, float extreme, BlockQ4_0& block) {
+  const float scale = extreme / -8, inverse = scale == 0 ? 0 : 1 / scale;
+  block.scale = to_float16(scale).bits;
+  const auto code = [&](int i) { return std::min(15, static_cast<int>(x[i] * inverse + 8.5F)); };
+  for (int i = 0; i < 16; ++i) block.nibbles[i] = static_cast<uint8_t>(code(i) + 16 * code(i + 16));
+}
+
+void quantize_block(const float* x, float extreme, BlockQ8K& block) {
+  if (extreme == 0) return;
+  const float inverse = -127 / extreme;
+  block.scale = 1 / inverse;
+  for (int i = 0; i < 256; ++i) {
+    block.codes[i] = static_cast<int8_t>(std::nearbyint(x[i] * inverse));
+    block.sums[i / 16] = static_cast<int16_t>(block.sums[i / 16] + block.codes[i]);
+  }
+}
+
+template <class Block>
+std::vector<std::byte> blocks_of(const Numbers& values) {
+  const std::vector<float> x(values.begin(), values.end());
+  std::vector<std::byte> blocks(x.size() / Block::kValues * sizeof(Block));
+  for (size_t first = 0; first < x.size(); first += Block::kValues) {
+    float extreme = 0;
+    for (int i = 0; i < Block::kValues; ++i) {
+      if (std::abs(x[first + i]) > std::abs(extreme)) extreme = x[first + i];
+    }
+    Block block{};
+    quantize_block(&x[first], extreme, block);
+    std::memcpy(&blocks[first / Block::kValues * sizeof block], &block, sizeof block);
+  }
+  return blocks;
+}
+
+}  // namespace
+
+Numbers dequantize(std::span<const std::byte> blocks, Format format) {
+  const auto floats = [&](DType dtype) {
+    return numbers_of({blocks.data(), dtype, {std::ssize(blocks) / element_bytes(dtype)}, {1}});
+  };
+  switch (format) {
+    case Format::f32: return floats(DType::f32);
+    case Format::f16: return floats(DType::f16);
+    case Format::bf16: return floats(DType::bf16);
+    case Format::q8_0: return values_of<BlockQ8_0>(blocks);
+    case Format::q4_0: return values_of<BlockQ4_0>(blocks);
+    case Format::q5_0: return values_of<BlockQ5_0>(blocks);
+    case Format::q5_1: return values_of<BlockQ5_1>(blocks);
+    case Format::q4_k: return values_of<BlockQ4K>(blocks);
+    case Format::q5_k: return values_of<BlockQ5K>(blocks);
+    case Format::q6_k: return values_of<BlockQ6K>(blocks);
+    case Format::q8_k: return values_of<BlockQ8K>(blocks);
+  }
+  return {};
+}
+
+std::vector<std::byte> quantize(const Numbers& values, Format format) {
+  if (format == Format::q8_0) return blocks_of<BlockQ8_0>(values);
+  return format == Format::q4_0 ? blocks_of<BlockQ4_0>(values) : blocks_of<BlockQ8K>(values);
+}
+
+Numbers product(const Numbers& x, const Numbers& weights, const Numbers& bias, size_t columns) {
+  Numbers out;
+  for (size_t token = 0; token < x.size() / columns; ++token) {
+    for (size_t row = 0; row < weights.size() / columns; ++row) {
+      double sum = bias.empty() ? 0 : bias[row];
+      for (size_t column = 0; column < columns; ++column)
+        sum += x[token * columns + column] * weights[row * columns + column];
+      out.push_back(sum);
+    }
+  }
+  return out;
+}
+
+}  // namespace kernlet::reference

@@ -1,0 +1,64 @@
+#include "core/require.h"
+#include "kernels/quant/blocks.h"
+#include "kernels/quant/format.h"
+#include "kernels/quant/reference.h"
+#include "kernels/registry/registry.h"
+
+namespace kernlet {
+namespace {
+
+Numbers numbers_of_bytes(std::span<const std::byte> bytes) {
+  Numbers numbers;
+  for (const std::byte byte : bytes) numbers.push_back(static_cast<int>(byte));
+  return numbers;
+}
+
+int64_t draw_columns(Inputs& inputs, Format format) {
+  return info(format).block_values * inputs.between(1, 1024 / info(format).block_values);
+}
+
+Trial dequantize_trial(Inputs& inputs, Format format) {
+  const int64_t rows = inputs.between(1, 40), columns = draw_columns(inputs, format);
+  const auto blocks = inputs.blocks(format, rows, columns);
+  const View out = inputs.output({rows, columns});
+  return {[=](Executor& executor) { dequantize(blocks, format, out, executor); },
+          [=] { return numbers_of(out); }, rounded_to_f32(reference::dequantize(blocks, format))};
+}
+
+Trial quantize_trial(Inputs& inputs, Format format) {
+  const int64_t rows = inputs.between(1, 40), columns = draw_columns(inputs, format);
+  const View x = inputs.gaussian({rows, columns});
+  const auto blocks = inputs.bytes(rows * row_bytes(format, columns));
+  return {[=](Executor& executor) { quantize(x, format, blocks, executor); },
+          [=] { return numbers_of_bytes(blocks); },
+          numbers_of_bytes(reference::quantize(numbers_of(x), format))};
+}
+
+Trial vec_dot_trial(Inputs& inputs, Format format) {
+  const int64_t rows = inputs.between(8, 300), columns = draw_columns(inputs, format);
+  const Format paired = vec_dot_activations(format);
+  const auto weights = inputs.blocks(format, rows, columns), x = inputs.blocks(paired, 1, columns);
+  const std::span out(reinterpret_cast<float*>(inputs.bytes(4 * rows).data()), rows);
+  return {[=](Executor& executor) { vec_dot(weights, format, x, out, executor); },
+          [=] { return Numbers(out.begin(), out.end()); },
+          reference::product(reference::dequantize(x, paired), reference::dequantize(weights, format), {},
+                             columns)};
+}
+
+}  // namespace
+
+void list_quant_kernels(KernelList& kernels) {
+  const auto list = [&](const char* kernel, Format format, double tolerance, Trial (*draw)(Inputs&, Format)) {
+    kernels.push_back(
+        {concat(kernel, '/', name(format)), tolerance, [=](Inputs& inputs) { return draw(inputs, format); }});
+  };
+  for (int index = 0; index < kFormatCount; ++index)
+    list("dequantize", static_cast<Format>(index), 0, dequantize_trial);
+  for (const Format format : {Format::q8_0, Format::q4_0, Format::q8_k})
+    list("quantize", format, 0, quantize_trial);
+  for (const Format format : weight_formats()) {
+    if (!is_float(format)) list("vec_dot", format, 1e-5, vec_dot_trial);
+  }
+}
+
+}  // namespace kernlet

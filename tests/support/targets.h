@@ -1,0 +1,42 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <string>
+
+#include "kernlet/cpu.h"
+#include "kernlet/error.h"
+
+namespace kernlet {
+
+// Runs `body` on every target that this CPU has.
+template <class Body>
+void on_every_target(const Body& body) {
+  for (const std::string_view variant : available_isas()) {
+    SCOPED_TRACE(variant);
+    set_max_isa(variant);
+    body();
+  }
+}
+
+// How paths name the active target.
+inline std::string target_in_path() {
+  return std::string(isa_variant().ends_with("-base") ? isa() : isa_variant());
+}
+
+template <class Body>
+testing::AssertionResult refused(const Body& body, std::string_view words) {
+  try {
+    body();
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find(words) != std::string_view::npos)
+      return testing::AssertionSuccess();
+    return testing::AssertionFailure() << "the error '" << error.what() << "' lacks '" << words << "'";
+  }
+  return testing::AssertionFailure() << "no error; expected '" << words << "'";
+}
+
+}  // namespace kernlet
+
+#define EXPECT_REFUSED(statement, words) EXPECT_TRUE(::kernlet::refused([&] { statement; }, words))
