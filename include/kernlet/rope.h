@@ -24,6 +24,7 @@ struct RopeScaling {
 void rope_frequencies(double theta, const RopeScaling& scaling, std::span<double> frequencies);
 
 inline constexpr int64_t kMaxHeadDim = 1024;
+inline constexpr double kMaxRopeFrequency = 16;
 
 /// Rotates x, [tokens, heads, dim] with dim = 2 * frequencies.size(), whose first token is at
 /// `position`. `out` may be x itself.

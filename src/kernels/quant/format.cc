@@ -32,13 +32,17 @@ const FormatInfo& info(Format format) { return kFormats[static_cast<int>(format)
 
 std::string_view name(Format format) { return info(format).name; }
 
-Format parse_format(std::string_view name) {
-  const auto same_letter = [](unsigned char given, unsigned char known) {
-    return std::tolower(given) == known;
+bool is_named(Format format, std::string_view name) {
+  const std::string_view known = info(format).name;
+  const auto same_letter = [](unsigned char given, unsigned char lower) {
+    return std::tolower(given) == lower;
   };
+  return std::equal(name.begin(), name.end(), known.begin(), known.end(), same_letter);
+}
+
+Format parse_format(std::string_view name) {
   for (int index = 0; index < kFormatCount; ++index) {
-    if (std::ranges::equal(name, std::string_view(kFormats[index].name), same_letter))
-      return static_cast<Format>(index);
+    if (is_named(static_cast<Format>(index), name)) return static_cast<Format>(index);
   }
   fail("unknown format '", name, "'; expected one of ",
        join(kFormats, [](const auto& format) { return format.name; }));

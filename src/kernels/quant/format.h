@@ -19,6 +19,9 @@ constexpr Format format_of(DType dtype) { return static_cast<Format>(dtype); }
 // For a float format.
 constexpr DType dtype_of(Format format) { return static_cast<DType>(format); }
 
+// In either case.
+bool is_named(Format format, std::string_view name);
+
 // All but q8_k.
 std::vector<Format> weight_formats();
 

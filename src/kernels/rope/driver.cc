@@ -9,9 +9,8 @@
 namespace kernlet {
 namespace {
 
-// Together they keep an angle within what exact::sin_cos takes.
+// With kMaxRopeFrequency, it keeps an angle within what exact::sin_cos takes.
 constexpr int64_t kMaxPosition = int64_t{1} << 28;
-constexpr double kMaxFrequency = 16;
 
 void require_within(const char* what, double value, double lowest, double highest) {
   require(value >= lowest && value <= highest, "rope: ", what, " is ", value, "; expected ", lowest, " to ",
@@ -52,7 +51,7 @@ void rotate(const ConstView& x, RopePairing pairing, const View& out, Executor& 
 
 void rope_frequencies(double theta, const RopeScaling& scaling, std::span<double> frequencies) {
   require_within("theta", theta, 1, 1e15);
-  require_within("the scaling factor", scaling.factor, 1 / kMaxFrequency, 1e6);
+  require_within("the scaling factor", scaling.factor, 1 / kMaxRopeFrequency, 1e6);
   require_within("low_freq_factor", scaling.low_freq_factor, 0, 1e6);
   require_within("high_freq_factor", scaling.high_freq_factor, scaling.low_freq_factor, 1e6);
   require_within("the original context", scaling.original_context, 1, kMaxPosition);
@@ -95,7 +94,7 @@ void rope(const ConstView& x, int64_t position, std::span<const double> frequenc
   require(position >= 0 && position <= kMaxPosition - x.shape[0], "rope: position ", position,
           "; expected 0 to ", kMaxPosition - x.shape[0]);
   for (const double frequency : frequencies)
-    require_within("a frequency", frequency, -kMaxFrequency, kMaxFrequency);
+    require_within("a frequency", frequency, -kMaxRopeFrequency, kMaxRopeFrequency);
   rotate(x, pairing, out, executor, [&](int64_t token, float* table) {
     fill_rope_table(position + token, frequencies, pairing, table);
     return table;
