@@ -1,0 +1,89 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "kernlet/attention.h"
+#include "kernlet/linear.h"
+
+namespace kernlet {
+
+/// Called now and then on the calling thread with the share of the work done, from 0 to 1. Throwing
+/// from it cancels the work.
+using Progress = std::function<void(double done)>;
+
+struct ModelOptions {
+  /// Converts the matrices at load; by default each keeps its stored format. With q4_0, the embedding
+  /// table and the output head, which suffer most from it, become q8_0.
+  std::optional<Format> weights;
+  Precision precision = Precision::exact;
+  Progress progress;
+};
+
+struct ModelInfo {
+  std::string family;
+  int64_t vocabulary = 0;
+  int64_t hidden = 0;
+  int64_t layers = 0;
+  int64_t trained_context = 0;
+  int64_t weight_bytes = 0;
+};
+
+struct SessionOptions {
+  /// The most tokens that the session can hold: by default 4096, or the trained length if less.
+  std::optional<int64_t> context;
+  KvType kv = KvType::f16;
+};
+
+struct Decoder;
+class DecoderState;
+
+/// One sequence. It allocates when created, and again only if its executor grows wider. It keeps
+/// its model alive, and serves one thread at a time. A call that throws leaves it as it was.
+class Session {
+ public:
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// Appends `ids`. `logits` receives [n, vocabulary] for the last n of them, where its size sets n.
+  void feed(std::span<const int32_t> ids, std::span<float> logits, const Progress& progress = {});
+
+  /// The same, giving the final hidden states, [n, hidden], in place of logits.
+  void hidden(std::span<const int32_t> ids, std::span<float> states, const Progress& progress = {});
+  /// The same from embeddings, [tokens, hidden], in place of ids.
+  void hidden(const ConstView& embeddings, std::span<float> states, const Progress& progress = {});
+
+  int64_t context() const;
+  int64_t position() const;
+  /// Forgets the tokens from `position` on.
+  void rewind(int64_t position);
+  void reset() { rewind(0); }
+
+ private:
+  friend class LanguageModel;
+  explicit Session(std::unique_ptr<DecoderState> state);
+
+  std::unique_ptr<DecoderState> state_;
+};
+
+/// Immutable weights. Copies share them, and any number of threads may run sessions of one model.
+class LanguageModel {
+ public:
+  /// `source` is a GGUF file, or a Hugging Face folder with config.json and safetensors.
+  explicit LanguageModel(const std::filesystem::path& source, const ModelOptions& options = {},
+                         Executor& executor = default_executor());
+
+  const ModelInfo& info() const;
+  /// The executor must outlive the session.
+  Session session(const SessionOptions& options = {}, Executor& executor = default_executor()) const;
+
+ private:
+  std::shared_ptr<const Decoder> decoder_;
+};
+
+}  // namespace kernlet

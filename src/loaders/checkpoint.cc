@@ -1,0 +1,112 @@
+#include "loaders/checkpoint.h"
+
+#include <cstring>
+#include <numeric>
+
+#include "kernels/linear/layout.h"
+#include "kernels/linear/packing.h"
+#include "kernels/quant/format.h"
+
+namespace kernlet {
+namespace {
+
+// The source is released this much at a time, which bounds what loading adds to peak memory.
+constexpr int64_t kSliceBytes = int64_t{8} << 20;
+
+}  // namespace
+
+Checkpoint::Checkpoint(StoredTensors tensors, Arena& arena, const Progress& progress, Executor& executor)
+    : tensors_(std::move(tensors)), arena_(arena), progress_(progress), executor_(executor) {
+  for (const auto& entry : tensors_) stored_bytes_ += std::ssize(entry.second.bytes);
+}
+
+const StoredTensor& Checkpoint::find(const std::string& name) const {
+  const auto found = tensors_.find(name);
+  require(found != tensors_.end(), "tensor '", name, "' is missing");
+  if (!found->second.format) {
+    fail("tensor '", name, "' has the unsupported format ", found->second.type_name, "; expected one of ",
+         join(weight_formats(), [](Format format) { return kernlet::name(format); }));
+  }
+  return found->second;
+}
+
+StoredTensor Checkpoint::take(const std::string& name, const Dims& shape) {
+  require(find(name).shape == shape, "tensor '", name, "' has shape ", find(name).shape,
+          "; the configuration implies ", shape);
+  return std::move(tensors_.extract(name).mapped());
+}
+
+bool Checkpoint::same_values(const std::string& a, const std::string& b) const {
+  const StoredTensor &first = find(a), &second = find(b);
+  bool same = first.format == second.format && first.shape == second.shape;
+  for (size_t offset = 0; same && offset < first.bytes.size(); offset += kSliceBytes) {
+    const size_t size = std::min<size_t>(kSliceBytes, first.bytes.size() - offset);
+    same = std::memcmp(&first.bytes[offset], &second.bytes[offset], size) == 0;
+    for (const StoredTensor* tensor : {&first, &second})
+      tensor->file->release(tensor->bytes.subspan(offset, size));
+  }
+  return same;
+}
+
+std::vector<float> Checkpoint::vector(const std::string& name, int64_t length) {
+  const StoredTensor tensor = take(name, {length});
+  std::vector<float> values(length);
+  dequantize(tensor.bytes, *tensor.format, View(values.data(), {length}), executor_);
+  tensor.file->release(tensor.bytes);
+  return values;
+}
+
+Weights Checkpoint::pack(const StoredTensor& tensor, int64_t first_row, int64_t rows, bool transposed,
+                         Format format) {
+  const Format stored = *tensor.format;
+  const int64_t columns = tensor.shape[transposed ? 0 : 1], stride = row_bytes(stored, columns);
+  if (format != stored) require_quantizable("weights", format);
+  const std::span<std::byte> storage = arena_.allocate(Weights::storage_bytes(format, rows, columns));
+  Weights weights = PackedAccess::allocate(format, rows, columns, storage);
+  packed_bytes_ += std::ssize(storage);
+
+  WeightSource source{&tensor.bytes[first_row * stride], stored};
+  if (transposed) {
+    const DType dtype = dtype_of(stored);
+    source = {
+        .matrix = {
+            &tensor.bytes[first_row * element_bytes(dtype)], dtype, {rows, columns}, {1, tensor.shape[1]}}};
+  }
+  // At least a few bands for each thread.
+  const int64_t slice =
+      round_up(larger(kSliceBytes / stride, int64_t{2} * kBandRows * executor_.width()), kBandRows);
+  for (int64_t begin = 0; begin < rows; begin += slice) {
+    const int64_t end = smaller(begin + slice, rows);
+    pack_rows(source, begin, end, weights, executor_);
+    tensor.file->release(transposed
+                             ? tensor.bytes
+                             : tensor.bytes.subspan((first_row + begin) * stride, (end - begin) * stride));
+    read_bytes_ += (end - begin) * stride;
+    if (progress_) progress_(static_cast<double>(read_bytes_) / static_cast<double>(stored_bytes_));
+  }
+  return weights;
+}
+
+std::vector<Weights> Checkpoint::matrices(const std::string& name, const std::vector<int64_t>& rows,
+                                          int64_t columns, bool transposed, std::optional<Format> format) {
+  const int64_t total = std::accumulate(rows.begin(), rows.end(), int64_t{0});
+  const StoredTensor tensor = take(name, transposed ? Dims{columns, total} : Dims{total, columns});
+  return concerning("tensor '" + name + "'", [&] {
+    std::vector<Weights> parts;
+    int64_t first = 0;
+    for (const int64_t count : rows) {
+      parts.push_back(pack(tensor, first, count, transposed, format.value_or(*tensor.format)));
+      first += count;
+    }
+    return parts;
+  });
+}
+
+void Checkpoint::require_all_taken() const {
+  if (tensors_.empty()) return;
+  fail("unsupported tensor '", printable(tensors_.begin()->first), "'",
+       tensors_.size() > 1 ? concat(" and ", tensors_.size() - 1, " more") : "",
+       ": the configuration gives it no place in the model");
+}
+
+}  // namespace kernlet

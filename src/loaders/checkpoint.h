@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "core/arena.h"
+#include "formats/stored_tensor.h"
+#include "kernlet/language_model.h"
+
+namespace kernlet {
+
+// Hands out a model's tensors in the shapes that its configuration implies, and keeps track of which
+// were taken.
+class Checkpoint {
+ public:
+  Checkpoint(StoredTensors tensors, Arena& arena, const Progress& progress, Executor& executor);
+
+  bool has(const std::string& name) const { return tensors_.contains(name); }
+  const Dims& shape(const std::string& name) const { return find(name).shape; }
+  bool same_values(const std::string& a, const std::string& b) const;
+
+  std::vector<float> vector(const std::string& name, int64_t length);
+
+  // Packs a matrix, [sum of `rows`, columns], as one Weights for each entry of `rows`.
+  std::vector<Weights> matrices(const std::string& name, const std::vector<int64_t>& rows, int64_t columns,
+                                bool transposed, std::optional<Format> format);
+
+  void discard(const std::string& name) { tensors_.erase(name); }
+  // Throws if a tensor is left over: it stands for some feature that would be ignored.
+  void require_all_taken() const;
+
+  int64_t packed_bytes() const { return packed_bytes_; }
+
+ private:
+  const StoredTensor& find(const std::string& name) const;
+  StoredTensor take(const std::string& name, const Dims& shape);
+  Weights pack(const StoredTensor& tensor, int64_t first_row, int64_t rows, bool transposed, Format format);
+
+  StoredTensors tensors_;
+  Arena& arena_;
+  const Progress& progress_;
+  Executor& executor_;
+  int64_t stored_bytes_ = 0;
+  int64_t read_bytes_ = 0;
+  int64_t packed_bytes_ = 0;
+};
+
+}  // namespace kernlet

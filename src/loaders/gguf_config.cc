@@ -1,0 +1,75 @@
+#include "loaders/decoder_config.h"
+#include "loaders/settings.h"
+
+namespace kernlet {
+namespace {
+
+void read_rope(Settings& config, Checkpoint& checkpoint, Decoder& decoder) {
+  config.require_unused("rope.dimension_count", decoder.head_dim);
+  const std::string type = config.text("rope.scaling.type", "linear");
+  if (type != "linear" && type != "none") {
+    fail("unsupported RoPE scaling '", printable(type), "'; expected none, linear, or Llama 3's rope_freqs");
+  }
+  // A factor of 0 means none.
+  const double factor = config.number("rope.scaling.factor", config.number("rope.scale_linear", 0));
+  const RopeScaling scaling =
+      type == "linear" && factor != 0 ? RopeScaling{RopeScaling::Kind::linear, factor} : RopeScaling{};
+  set_rope(config.number("rope.freq_base", 1e4), scaling, decoder);
+
+  // Llama 3's scaling comes worked out, as a divisor for each frequency.
+  if (!checkpoint.has("rope_freqs.weight")) return;
+  const std::vector<float> divisors = checkpoint.vector("rope_freqs.weight", decoder.head_dim / 2);
+  for (size_t pair = 0; pair < divisors.size(); ++pair) {
+    require(divisors[pair] * kMaxRopeFrequency >= decoder.rope_frequencies[pair],
+            "tensor 'rope_freqs.weight' holds ", divisors[pair], "; expected divisors of about 1 or more");
+    decoder.rope_frequencies[pair] /= divisors[pair];
+  }
+}
+
+}  // namespace
+
+WeightPlan read_gguf_config(const Json& metadata, Checkpoint& checkpoint, Decoder& decoder) {
+  Settings general(metadata, "general.");
+  const Family& family = find_family(&Family::architecture, general.text("architecture"));
+  general.require_unused("type", "model");
+  Settings config(metadata, concat(family.architecture, '.'));
+  config.require_unused("expert_count", 0);
+  config.require_unused("expert_used_count", 0);
+  config.require_unused("attention.causal", true);
+  require(checkpoint.has("token_embd.weight"),
+          "tensor 'token_embd.weight' is missing; the file may hold only a vocabulary");
+
+  ModelInfo& info = decoder.info;
+  info.vocabulary = config.integer("vocab_size", 1, kMaxVocabulary, checkpoint.shape("token_embd.weight")[0]);
+  info.hidden = config.integer("embedding_length", 1, kMaxWidth);
+  info.layers = config.integer("block_count", 1, kMaxLayers);
+  info.trained_context = config.integer("context_length", 1, kMaxContext);
+  decoder.heads = config.integer("attention.head_count", 1, kMaxHeads);
+  decoder.kv_heads = config.integer("attention.head_count_kv", 1, kMaxHeads, decoder.heads);
+  decoder.head_dim = config.integer("attention.key_length", 1, kMaxHeadDim, info.hidden / decoder.heads);
+  config.require_unused("attention.value_length", decoder.head_dim);
+  decoder.ffn = config.integer("feed_forward_length", 1, kMaxWidth);
+  decoder.eps = static_cast<float>(
+      config.number(family.classic ? "attention.layer_norm_epsilon" : "attention.layer_norm_rms_epsilon"));
+  decoder.activation = family.classic ? Activation::gelu_tanh : Activation::silu;
+  decoder.pairing = family.gguf_pairing;
+  lay_out(family, decoder);
+  if (!family.classic) read_rope(config, checkpoint, decoder);
+
+  if (family.architecture == "llama") {
+    const int64_t window = config.integer("attention.sliding_window", 0, kMaxContext, 0);
+    for (DecoderLayer& layer : decoder.layers)
+      layer.window = window > 0 ? std::optional(window) : std::nullopt;
+  }
+  // Converters write these, and they have no effect on these families in llama.cpp either.
+  for (const char* key : {"rope.scaling.original_context_length", "rope.scaling.finetuned",
+                          "use_parallel_residual", "tensor_data_layout"}) {
+    config.value(key);
+  }
+  config.require_all_read();
+
+  const Presence bias = family.classic ? Presence::present : Presence::if_stored;
+  return {family, kGgufNames, bias, bias, bias, true};
+}
+
+}  // namespace kernlet

@@ -1,0 +1,125 @@
+#include "loaders/decoder_config.h"
+#include "loaders/settings.h"
+
+namespace kernlet {
+namespace {
+
+// Settings that change what transformers computes, in ways that the decoder does not have.
+void refuse_unsupported_features(Settings& config) {
+  config.require_unused("quantization_config");
+  config.require_unused("attn_logit_softcapping");
+  config.require_unused("final_logit_softcapping");
+  config.require_unused("partial_rotary_factor", 1);
+  config.require_unused("rope_interleaved", false);
+  config.require_unused("is_causal", true);
+  config.require_unused("use_bidirectional_attention", false);
+  config.require_unused("add_cross_attention", false);
+  config.require_unused("scale_attn_weights", true);
+  config.require_unused("scale_attn_by_inverse_layer_idx", false);
+  config.require_unused("pruned_heads", Json::object());
+  config.require_unused("dual_chunk_attention_config");
+}
+
+Activation read_activation(Settings& config, const Family& family) {
+  const std::string name = config.text(family.keys.activation, family.classic ? "gelu_new" : "silu");
+  if (name == "silu" || name == "swish") return Activation::silu;
+  if (name == "gelu") return Activation::gelu;
+  if (name == "gelu_new" || name == "gelu_pytorch_tanh") return Activation::gelu_tanh;
+  config.refuse(family.keys.activation, "silu, gelu, gelu_new or gelu_pytorch_tanh");
+}
+
+// Older files have rope_theta and rope_scaling; transformers 5 puts both in rope_parameters.
+void read_rope(Settings& config, const Family& family, Decoder& decoder) {
+  const char* key = config.has("rope_scaling") ? "rope_scaling" : "rope_parameters";
+  if (config.has(key) && !config.value(key).is_object()) config.refuse(key, "an object");
+  const double outer_theta = config.number("rope_theta", family.model_type == "smollm3" ? 2e6 : 1e4);
+  concerning(key, [&] {
+    Settings rope(config.value(key));
+    const std::string type = rope.text("rope_type", rope.text("type", "default"));
+    RopeScaling scaling;
+    if (type == "linear") {
+      scaling = {RopeScaling::Kind::linear, rope.number("factor")};
+    } else if (type == "llama3") {
+      scaling = {RopeScaling::Kind::llama3, rope.number("factor"), rope.number("low_freq_factor"),
+                 rope.number("high_freq_factor"), rope.number("original_max_position_embeddings")};
+    } else if (type != "default") {
+      fail("unsupported RoPE scaling '", printable(type), "'; expected default, linear or llama3");
+    }
+    rope.require_unused("partial_rotary_factor", 1);
+    set_rope(rope.number("rope_theta", outer_theta), scaling, decoder);
+    rope.require_all_read();
+  });
+
+  const Json& rotating = config.list("no_rope_layers", decoder.info.layers);
+  if (family.unrotated_interval == 0) return config.require_unused("no_rope_layers");
+  const int64_t interval = config.integer("no_rope_layer_interval", 1, kMaxLayers, family.unrotated_interval);
+  for (int64_t index = 0; index < decoder.info.layers; ++index) {
+    if (!rotating.is_null() && rotating[index] != 0 && rotating[index] != 1)
+      config.refuse("no_rope_layers", "zeros and ones");
+    // Despite its name, the list holds 1 for a layer that does rotate.
+    decoder.layers[index].rotates = rotating.is_null() ? (index + 1) % interval != 0 : rotating[index] == 1;
+  }
+}
+
+void read_windows(const Json& values, Settings& config, const Family& family, Decoder& decoder) {
+  if (family.windows == Windows::never) config.require_unused("sliding_window");
+  // A missing window is transformers' default, and a null one is none.
+  const bool is_smollm3 = family.unrotated_interval > 0;
+  const bool has_window = config.has("sliding_window") || (!values.contains("sliding_window") && !is_smollm3);
+  const bool enabled =
+      has_window && (family.windows == Windows::all_layers ||
+                     (family.windows == Windows::by_layer && config.flag("use_sliding_window", false)));
+  const Json& types = config.list("layer_types", decoder.info.layers);
+  for (int64_t index = 0; index < decoder.info.layers; ++index) {
+    DecoderLayer& layer = decoder.layers[index];
+    bool slides = enabled;
+    if (enabled && family.windows == Windows::by_layer) {
+      slides = is_smollm3 ? !layer.rotates : index >= config.integer("max_window_layers", 0, kMaxLayers, 28);
+    }
+    if (!types.is_null()) {
+      slides = types[index] == "sliding_attention";
+      if (slides ? !enabled : types[index] != "full_attention") {
+        config.refuse("layer_types", "full_attention, or sliding_attention with a window in use");
+      }
+    }
+    if (slides) layer.window = config.integer("sliding_window", 1, kMaxContext, 4096);
+  }
+}
+
+Presence present_if(bool condition) { return condition ? Presence::present : Presence::absent; }
+
+}  // namespace
+
+WeightPlan read_hugging_face_config(const Json& values, Decoder& decoder) {
+  Settings config(values);
+  const Family& family = find_family(&Family::model_type, config.text("model_type"));
+  refuse_unsupported_features(config);
+
+  const ConfigKeys& keys = family.keys;
+  ModelInfo& info = decoder.info;
+  info.vocabulary = config.integer("vocab_size", 1, kMaxVocabulary);
+  info.hidden = config.integer(keys.hidden, 1, kMaxWidth);
+  info.layers = config.integer(keys.layers, 1, kMaxLayers);
+  info.trained_context = config.integer(keys.context, 1, kMaxContext);
+  decoder.heads = config.integer(keys.heads, 1, kMaxHeads);
+  decoder.kv_heads = config.integer("num_key_value_heads", 1, kMaxHeads, decoder.heads);
+  decoder.head_dim =
+      config.integer("head_dim", 1, kMaxHeadDim, family.head_norms ? 128 : info.hidden / decoder.heads);
+  decoder.ffn =
+      config.integer(keys.ffn, 1, kMaxWidth, family.classic ? std::optional(4 * info.hidden) : std::nullopt);
+  decoder.eps = static_cast<float>(config.number(keys.eps, family.classic ? 1e-5 : 1e-6));
+  decoder.activation = read_activation(config, family);
+  lay_out(family, decoder);
+  if (!family.classic) read_rope(config, family, decoder);
+  read_windows(values, config, family, decoder);
+
+  const bool attention_bias = family.classic || config.flag("attention_bias", false);
+  return {family,
+          family.names,
+          present_if(attention_bias || family.qkv_bias),
+          present_if(attention_bias && !family.qkv_bias),
+          present_if(family.classic || config.flag("mlp_bias", false)),
+          config.flag("tie_word_embeddings", family.classic || family.model_type == "smollm3")};
+}
+
+}  // namespace kernlet

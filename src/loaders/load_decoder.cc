@@ -1,0 +1,139 @@
+#include <numeric>
+
+#include "formats/gguf.h"
+#include "formats/safetensors.h"
+#include "kernels/quant/format.h"
+#include "loaders/decoder_config.h"
+
+namespace kernlet {
+namespace {
+
+namespace fs = std::filesystem;
+
+class WeightLoader {
+ public:
+  WeightLoader(Checkpoint& checkpoint, const WeightPlan& plan, std::optional<Format> format, Decoder& decoder)
+      : checkpoint_(checkpoint),
+        plan_(plan),
+        names_(plan.names),
+        format_(format),
+        decoder_(decoder),
+        prefix_(checkpoint.has(concat(names_.embedding, ".weight")) ? "" : names_.prefix) {}
+
+  void load() {
+    const ModelInfo& info = decoder_.info;
+    const std::string embedding = concat(prefix_, names_.embedding, ".weight"),
+                      head = concat(names_.head, ".weight");
+    const bool tied =
+        plan_.may_tie_head && (!checkpoint_.has(head) || checkpoint_.same_values(embedding, head));
+    const std::optional<Format> table_format = format_ == Format::q4_0 ? Format::q8_0 : format_;
+    decoder_.embedding = table(embedding, info.vocabulary, table_format);
+    if (plan_.family.classic) {
+      decoder_.positions =
+          table(concat(prefix_, names_.positions, ".weight"), info.trained_context, std::nullopt);
+    }
+    for (int64_t index = 0; index < info.layers; ++index)
+      load_layer(concat(prefix_, names_.layer, index, '.'), decoder_.layers[index]);
+    decoder_.final_norm = norm(concat(prefix_, names_.final_norm), info.hidden);
+    decoder_.head = tied ? decoder_.embedding : table(head, info.vocabulary, table_format);
+    checkpoint_.discard(head);
+    checkpoint_.require_all_taken();
+    decoder_.info.weight_bytes = checkpoint_.packed_bytes();
+  }
+
+ private:
+  Weights table(const std::string& name, int64_t rows, std::optional<Format> format) {
+    return checkpoint_.matrices(name, {rows}, decoder_.info.hidden, false, format).front();
+  }
+
+  Norm norm(const std::string& name, int64_t length) {
+    return {checkpoint_.vector(name + ".weight", length),
+            plan_.family.classic ? checkpoint_.vector(name + ".bias", length) : std::vector<float>()};
+  }
+
+  // One stored matrix and its bias, cut into `targets` of `rows` each.
+  void dense(const std::string& name, std::initializer_list<Dense*> targets, const std::vector<int64_t>& rows,
+             int64_t columns, Presence bias) {
+    const std::vector<Weights> parts =
+        checkpoint_.matrices(name + ".weight", rows, columns, names_.transposed, format_);
+    std::vector<float> biases;
+    if (bias == Presence::present || (bias == Presence::if_stored && checkpoint_.has(name + ".bias"))) {
+      biases = checkpoint_.vector(name + ".bias", std::accumulate(rows.begin(), rows.end(), int64_t{0}));
+    }
+    auto part = parts.begin();
+    int64_t first = 0;
+    for (Dense* target : targets) {
+      target->weights = *part++;
+      const int64_t end = first + target->weights.rows();
+      if (!biases.empty()) target->bias.assign(biases.begin() + first, biases.begin() + end);
+      first = end;
+    }
+  }
+
+  void load_layer(const std::string& prefix, DecoderLayer& layer) {
+    const auto named = [&](std::string_view part) { return concat(prefix, part); };
+    const int64_t hidden = decoder_.info.hidden, ffn = decoder_.ffn;
+    const int64_t queries = decoder_.heads * decoder_.head_dim, keys = decoder_.kv_heads * decoder_.head_dim;
+
+    layer.attention_norm = norm(named(names_.attention_norm), hidden);
+    if (names_.query.empty() || checkpoint_.has(named(names_.qkv) + ".weight")) {
+      dense(named(names_.qkv), {&layer.query, &layer.key, &layer.value}, {queries, keys, keys}, hidden,
+            plan_.qkv_bias);
+    } else {
+      dense(named(names_.query), {&layer.query}, {queries}, hidden, plan_.qkv_bias);
+      dense(named(names_.key), {&layer.key}, {keys}, hidden, plan_.qkv_bias);
+      dense(named(names_.value), {&layer.value}, {keys}, hidden, plan_.qkv_bias);
+    }
+    if (plan_.family.head_norms) {
+      layer.query_norm = norm(named(names_.query_norm), decoder_.head_dim);
+      layer.key_norm = norm(named(names_.key_norm), decoder_.head_dim);
+    }
+    dense(named(names_.output), {&layer.output}, {hidden}, queries, plan_.output_bias);
+
+    layer.ffn_norm = norm(named(names_.ffn_norm), hidden);
+    if (!plan_.family.classic) dense(named(names_.gate), {&layer.gate}, {ffn}, hidden, plan_.ffn_bias);
+    dense(named(names_.up), {&layer.up}, {ffn}, hidden, plan_.ffn_bias);
+    dense(named(names_.down), {&layer.down}, {hidden}, ffn, plan_.ffn_bias);
+
+    // Older versions of transformers saved these constants beside the weights.
+    for (const char* constant : {"attn.bias", "attn.masked_bias", "self_attn.rotary_emb.inv_freq"})
+      checkpoint_.discard(named(constant));
+  }
+
+  Checkpoint& checkpoint_;
+  const WeightPlan& plan_;
+  const TensorNames& names_;
+  std::optional<Format> format_;
+  Decoder& decoder_;
+  std::string_view prefix_;
+};
+
+void load_folder(const fs::path& folder, const ModelOptions& options, Executor& executor, Decoder& decoder) {
+  const fs::path config_path = folder / "config.json";
+  const Json config = read_json(config_path);
+  const WeightPlan plan =
+      concerning(config_path.string(), [&] { return read_hugging_face_config(config, decoder); });
+  Checkpoint checkpoint(read_safetensors_folder(folder), decoder.arena, options.progress, executor);
+  concerning(folder.string(), [&] { WeightLoader(checkpoint, plan, options.weights, decoder).load(); });
+}
+
+void load_gguf(const fs::path& path, const ModelOptions& options, Executor& executor, Decoder& decoder) {
+  GgufModel file = read_gguf(path);
+  Checkpoint checkpoint(std::move(file.tensors), decoder.arena, options.progress, executor);
+  concerning(path.string(), [&] {
+    const WeightPlan plan = read_gguf_config(file.metadata, checkpoint, decoder);
+    WeightLoader(checkpoint, plan, options.weights, decoder).load();
+  });
+}
+
+}  // namespace
+
+LanguageModel::LanguageModel(const fs::path& source, const ModelOptions& options, Executor& executor) {
+  if (options.weights) require_quantizable("weights", *options.weights);
+  const auto decoder = std::make_shared<Decoder>();
+  std::error_code ignored;
+  (fs::is_directory(source, ignored) ? load_folder : load_gguf)(source, options, executor, *decoder);
+  decoder_ = decoder;
+}
+
+}  // namespace kernlet

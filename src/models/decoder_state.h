@@ -1,0 +1,62 @@
+#pragma once
+
+#include "kernels/linear/project.h"
+#include "models/decoder.h"
+
+namespace kernlet {
+
+// One sequence's caches and buffers, and the forward pass over them.
+class DecoderState {
+ public:
+  // One of the two is given.
+  struct Input {
+    std::span<const int32_t> ids;
+    ConstView embeddings = {};
+  };
+  enum class Output : uint8_t { logits, hidden };
+
+  DecoderState(std::shared_ptr<const Decoder> decoder, const SessionOptions& options, Executor& executor);
+
+  // Appends the input, and fills `out` for as many of its last tokens as that has room for.
+  void run(const Input& input, Output output, std::span<float> out, const Progress& progress);
+
+  int64_t context() const { return caches_.front().shape().capacity; }
+  int64_t position() const { return caches_.front().length(); }
+  void rewind(int64_t position);
+
+ private:
+  // Rows of floats, one for each token of a batch.
+  struct Buffer {
+    float* data;
+    int64_t width;
+    int64_t stride;
+
+    View rows(Range tokens) const;
+    View heads(Range tokens, int64_t head_dim) const;
+  };
+
+  Buffer allocate(int64_t width);
+  void fit_workspace();
+  void check(const Input& input, int64_t tokens, int64_t out_width, std::span<float> out) const;
+  RowNorm row_norm(const Norm& norm) const;
+
+  void embed(const Input& input, int64_t first, int64_t count);
+  void attend(const DecoderLayer& layer, KvCache& cache, int64_t count, Range needed);
+  void feed_forward(const DecoderLayer& layer, Range tokens);
+  void emit(Output output, Range tokens, float* out);
+
+  std::shared_ptr<const Decoder> decoder_;
+  const Decoder& model_;
+  Executor& executor_;
+  std::vector<KvCache> caches_;
+  int64_t batch_;
+
+  Arena arena_;
+  Buffer residual_, queries_, keys_, values_, mixed_, inner_;
+  std::span<float> rope_tables_;
+  std::span<int32_t> position_ids_;
+  Workspace workspace_;
+  int workspace_threads_ = 0;
+};
+
+}  // namespace kernlet
