@@ -1,0 +1,86 @@
+# A thin front for CMake's presets and pip. Everything it makes is in .venv/ and build/.
+
+PYTHON ?= python3
+ARGS ?=
+# CI sets it to ON.
+WERROR ?= OFF
+# Other versions format differently.
+CLANG_FORMAT ?= clang-format-14
+CLANG_TIDY ?= clang-tidy-14
+
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+PIP := "$(BIN)/python" -m pip --quiet --disable-pip-version-check
+CONFIGURE := "$(BIN)/cmake" --log-level=WARNING -DKERNLET_WERROR=$(WERROR) "-DPython_EXECUTABLE=$(BIN)/python"
+BUILD := "$(BIN)/cmake" --build
+
+.PHONY: run build test test-oracles test-sanitize test-avx2 lint format bench wheel googletest clean
+.NOTPARALLEL:
+
+run: build
+	@"$(BIN)/kernlet" run $(or $(ARGS),-p "Explain in a few sentences why the sky is blue.")
+
+build: .venv/installed
+	@test -f build/dev/build.ninja || $(CONFIGURE) --preset dev
+	@$(BUILD) build/dev --target _core
+
+test: .venv/installed .venv/group-test googletest
+	$(CONFIGURE) --preset dev -DKERNLET_BUILD_TESTS=ON
+	$(BUILD) build/dev
+	"$(BIN)/ctest" --test-dir build/dev --verbose
+	"$(BIN)/pytest" --quiet
+
+test-oracles: build .venv/group-test .venv/group-oracles
+	"$(BIN)/pytest" --quiet tests/oracles
+
+test-avx2: preset-avx2
+
+test-sanitize: preset-asan preset-tsan
+
+preset-%: .venv/installed googletest
+	$(CONFIGURE) --preset $*
+	$(BUILD) build/$*
+	"$(BIN)/ctest" --test-dir build/$* --verbose
+
+SOURCES = $(shell git ls-files '*.h' '*.cc')
+
+lint: .venv/installed .venv/group-test .venv/group-lint googletest
+	$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/ruff" check .
+	"$(BIN)/mypy"
+	"$(BIN)/python" tools/check_layers.py
+	$(CONFIGURE) --preset lint
+	$(BUILD) build/lint --target kernlet_loops kernlet_revision
+	"$(BIN)/python" tools/check_weak_symbols.py build/lint
+	"$(BIN)/python" tools/tidy.py $(CLANG_TIDY) build/lint
+
+format: .venv/group-lint
+	$(CLANG_FORMAT) -i $(SOURCES)
+	"$(BIN)/ruff" format .
+
+bench: build .venv/group-bench
+	"$(BIN)/kernlet" bench $(ARGS)
+
+wheel: .venv/installed
+	$(PIP) wheel --no-deps --wheel-dir dist .
+
+googletest:
+	@sh tools/install_googletest.sh
+
+clean:
+	rm -rf build dist python/kernlet/_core*.so
+
+# The package is installed in place, without CMake: the dev preset builds its module.
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Kernlet needs Python 3.11 or later: make PYTHON=python3.11")'
+	@echo "Setting up .venv"
+	@$(PYTHON) -m venv .venv
+	@$(PIP) install "pip>=25.1"
+	@$(PIP) install --group build --editable . --config-settings wheel.cmake=false
+	@touch $@
+
+# llama.cpp is built from source for this CPU, so that it is a fair peer.
+.venv/group-%: .venv/installed
+	CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" $(PIP) install --no-binary llama-cpp-python --group $*
+	@touch $@

@@ -1,0 +1,129 @@
+"""Turns what callers pass into what the compiled module takes."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from kernlet import _core
+from kernlet._core import Error
+
+Array: TypeAlias = NDArray[Any]
+# A NumPy array, or any CPU tensor with __dlpack__.
+Tensor: TypeAlias = Any
+
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+FLOAT_NAMES = {np.dtype(np.float32): "f32", np.dtype(np.float16): "f16", BFLOAT16: "bf16"}
+
+
+def as_array(operation: str, name: str, value: Tensor) -> Array:
+    """`value` as a NumPy array, sharing its memory if it has any."""
+    try:
+        if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+            return np.asarray(value)
+        bits: Array | None = _core.bf16_bits(value)  # NumPy's own import refuses bf16
+        return np.from_dlpack(value) if bits is None else bits.view(BFLOAT16)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise Error(f"{operation}: cannot read {name} as a CPU array: {error}") from None
+
+
+def floats(operation: str, name: str, value: Tensor) -> Array:
+    array = as_array(operation, name, value)
+    if array.dtype not in FLOAT_NAMES:
+        raise Error(f"{operation}: {name} has type {array.dtype}; expected float32, float16 or bfloat16")
+    return array
+
+
+def raw_bytes(operation: str, name: str, value: Tensor) -> NDArray[np.uint8]:
+    is_buffer = isinstance(value, bytes | bytearray)
+    array = np.frombuffer(value, np.uint8) if is_buffer else as_array(operation, name, value)
+    if array.dtype not in (np.uint8, np.int8):
+        raise Error(f"{operation}: {name} has type {array.dtype}; expected bytes or uint8")
+    return np.ascontiguousarray(array).view(np.uint8)
+
+
+def token_ids(operation: str, ids: Tensor, vocabulary: int) -> NDArray[np.int32]:
+    array = as_array(operation, "ids", ids)
+    if array.size and array.dtype.kind not in "iu":
+        raise Error(f"{operation}: ids have type {array.dtype}; expected integers from 0 to {vocabulary - 1}")
+    # Checked here, because narrowing to 32 bits could turn a wrong id into a valid one.
+    if array.size and (wrong := array[(array < 0) | (array >= vocabulary)]).size:
+        raise Error(f"{operation}: token id {wrong[0]} is out of range; expected 0 to {vocabulary - 1}")
+    return array.astype(np.int32, order="C")
+
+
+def whole(operation: str, name: str, value: Any, bits: int = 64) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise Error(f"{operation}: {name} is {value!r}; expected a whole number") from None
+    if number.bit_length() >= bits:
+        raise Error(f"{operation}: {name} is {number}, which is out of range")
+    return number
+
+
+def optional_whole(operation: str, name: str, value: Any) -> int | None:
+    return None if value is None else whole(operation, name, value)
+
+
+def choice(operation: str, name: str, value: str, options: Any) -> Any:
+    """The member of an enumeration that `value` names."""
+    if value not in options.__members__:
+        raise Error(f"{operation}: {name} is {value!r}; expected one of {', '.join(options.__members__)}")
+    return options[value]
+
+
+def native(array: Array) -> Array:
+    """The buffer protocol has no bf16, so it travels as uint16."""
+    aligned = array if array.flags.aligned else array.copy()
+    return aligned.view(np.uint16) if array.dtype == BFLOAT16 else aligned
+
+
+def fill(
+    operation: str,
+    kernel: Callable[..., None],
+    inputs: Sequence[Array | None],
+    shape: tuple[int, ...],
+    dtype: Any,
+    out: Tensor | None,
+    *,
+    flattens: bool = False,
+) -> Array:
+    """Calls kernel(*inputs, result) and returns the result, which is `out` if that is given.
+
+    A kernel that `flattens` its result is given a contiguous one.
+    """
+    target = np.empty(shape, dtype) if out is None else as_array(operation, "out", out)
+    direct = True
+    if out is not None:
+        if target.shape != shape:
+            raise Error(f"{operation}: out has shape {list(target.shape)}; expected {list(shape)}")
+        if target.dtype != dtype and not (target.dtype in FLOAT_NAMES and np.dtype(dtype) in FLOAT_NAMES):
+            raise Error(f"{operation}: out has type {target.dtype}; expected {np.dtype(dtype)}")
+        if not target.flags.writeable or not (hasattr(out, "__dlpack__") or isinstance(out, memoryview)):
+            raise Error(f"{operation}: out is not a writable array")
+        direct = (
+            target.flags.aligned
+            and (target.flags.c_contiguous or not flattens)
+            and not any(array is not None and _clashes(array, target) for array in inputs)
+        )
+    result = target if direct else np.empty(shape, target.dtype)
+    kernel(*(None if array is None else native(array) for array in inputs), native(result))
+    if not direct:
+        target[...] = result
+    return target
+
+
+def _clashes(array: Array, out: Array) -> bool:
+    """Kernels can work in place, but not on arrays that overlap in any other way."""
+    if not np.may_share_memory(array, out):
+        return False
+    return (array.ctypes.data, array.shape, array.strides, array.dtype) != (
+        out.ctypes.data,
+        out.shape,
+        out.strides,
+        out.dtype,
+    )

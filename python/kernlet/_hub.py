@@ -1,0 +1,51 @@
+"""Finds a model on disk, downloading it if it is a hub id."""
+
+import os
+import re
+from pathlib import Path
+from typing import TypeAlias
+
+from kernlet._core import Error
+
+Source: TypeAlias = str | os.PathLike[str]
+
+_TOKENIZER_FILES = [
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+]
+_WEIGHT_FILES = ["model.safetensors", "model.safetensors.index.json", "model-*.safetensors"]
+_HUB_SOURCE = re.compile(r"(?P<repository>\w[\w.-]*(/\w[\w.-]*)?)(:(?P<file>.+))?")
+_PART_NUMBER = re.compile(r"-\d{5}(?=-of-\d{5}\.gguf$)")
+
+
+def locate(source: Source, *, weights: bool = True) -> Path:
+    """The local path of a file, a folder, a hub id or "hub-id:file.gguf"."""
+    text = os.fspath(source)
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 - Path's own raises for an unknown user
+    if text and os.path.exists(path):  # noqa: PTH110 - Path's own raises for a name that is too long
+        return path.absolute()
+    match = _HUB_SOURCE.fullmatch(text) if isinstance(source, str) else None
+    if match is None or match["repository"].lower().endswith((".gguf", ".json", ".safetensors")):
+        raise Error(f"{text!r}: no such file or folder")
+
+    repository, file = match["repository"], match["file"]
+    patterns = (
+        [_PART_NUMBER.sub("-?????", file)] if file else _TOKENIZER_FILES + (_WEIGHT_FILES if weights else [])
+    )
+    from huggingface_hub import snapshot_download  # slow to import, and local models do not need it
+
+    try:
+        folder = Path(snapshot_download(repository, allow_patterns=patterns))
+    except Exception as error:  # the client lets its transport's own errors through
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        raise Error(
+            f"{text!r} is not a local path, and cannot be downloaded from the hub: {reason}"
+        ) from error
+    if not (folder / (file or "config.json")).exists():
+        advice = "" if file else f"; name a GGUF file as {repository}:FILE.gguf"
+        raise Error(f"{repository} has no {file or 'config.json'}{advice}")
+    return folder / file if file else folder

@@ -1,0 +1,63 @@
+"""One sequence of a language model, in token ids."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kernlet import _core
+from kernlet._arguments import FLOAT_NAMES, Array, Tensor, as_array, native, optional_whole, token_ids, whole
+from kernlet._core import Error
+
+# Called with the share of a long call that is done, from 0 to 1.
+Progress: TypeAlias = Callable[[float], None]
+
+
+class Session:
+    """Made by `LanguageModel.session`. A call that fails or is interrupted leaves it as it was."""
+
+    def __init__(self, model: Any, context: int | None, kv: str) -> None:
+        self._session = _core.Session(model, optional_whole("session", "context", context), kv)
+        self._vocabulary: int = model.info.vocabulary
+        self._hidden: int = model.info.hidden
+
+    @property
+    def context(self) -> int:
+        """The most tokens that it can hold."""
+        return int(self._session.context)
+
+    @property
+    def position(self) -> int:
+        """How many tokens it holds."""
+        return int(self._session.position)
+
+    def feed(self, ids: Tensor, all_logits: bool = False, *, progress: Progress | None = None) -> Array:
+        """Appends tokens. Returns the last one's logits, float32 [vocab], or else all, [len(ids), vocab]."""
+        tokens = self._sequence("feed", ids)
+        logits = np.empty((len(tokens), self._vocabulary) if all_logits else self._vocabulary, np.float32)
+        self._session.feed(tokens, logits.reshape(-1), progress)
+        return logits
+
+    def hidden(self, ids_or_embeddings: Tensor) -> Array:
+        """Appends ids, or embeddings [tokens, hidden]. Returns the final hidden states, [tokens, hidden]."""
+        given = as_array("hidden", "the input", ids_or_embeddings)
+        if given.dtype in FLOAT_NAMES:
+            run, given = self._session.hidden_from_embeddings, native(np.atleast_1d(given))
+        else:
+            run, given = self._session.hidden, self._sequence("hidden", given)
+        states = np.empty((len(given), self._hidden), np.float32)
+        run(given, states.reshape(-1))
+        return states
+
+    def rewind(self, position: int) -> None:
+        """Forgets the tokens from `position` on."""
+        self._session.rewind(whole("rewind", "position", position))
+
+    def reset(self) -> None:
+        self.rewind(0)
+
+    def _sequence(self, operation: str, ids: Tensor) -> Array:
+        tokens = token_ids(operation, ids, self._vocabulary)
+        if tokens.ndim != 1:
+            raise Error(f"{operation}: ids have shape {list(tokens.shape)}; expected a list of them")
+        return tokens

@@ -1,0 +1,99 @@
+"""Text to token ids and back."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from kernlet._arguments import Tensor, token_ids
+from kernlet._core import Error
+from kernlet._hub import Source, locate
+
+Messages: TypeAlias = Sequence[Mapping[str, Any]]
+
+_INCOMPLETE = "\ufffd"
+
+
+class Tokenizer:
+    """From a GGUF file, a Hugging Face folder or its tokenizer.json, or a hub id."""
+
+    def __init__(self, path: Source) -> None:
+        # Imported here, so that users of the kernels alone never load the library.
+        from kernlet._gguf_vocabulary import from_gguf
+        from kernlet._vocabulary import from_tokenizer_json
+
+        found = locate(path, weights=False)
+        if found.is_dir():
+            found /= "tokenizer.json"
+        self._vocabulary = from_tokenizer_json(found) if found.suffix == ".json" else from_gguf(found)
+        self._backend = self._vocabulary.backend
+        self._size: int = max(self._backend.get_vocab().values(), default=-1) + 1
+
+    @property
+    def stop_ids(self) -> frozenset[int]:
+        """The tokens that end a reply."""
+        return self._vocabulary.stop_ids
+
+    @property
+    def has_chat_template(self) -> bool:
+        return self._vocabulary.chat_template is not None
+
+    def encode(self, text: str, add_special_tokens: bool = True) -> list[int]:
+        """The ids of `text`, between the model's start and end tokens if it uses them."""
+        try:
+            return list(self._backend.encode(text, add_special_tokens=add_special_tokens).ids)
+        except (TypeError, UnicodeError):
+            raise Error(f"encode: got {text!r:.60}; expected a string of valid Unicode") from None
+
+    def decode(self, ids: Tensor, *, skip_special_tokens: bool = True) -> str:
+        checked = token_ids("decode", ids, self._size).reshape(-1).tolist()
+        return str(self._backend.decode(checked, skip_special_tokens=skip_special_tokens))
+
+    def apply_chat_template(self, messages: Messages, *, add_generation_prompt: bool = True) -> str:
+        """The text of a conversation, with its special tokens: encode it without adding more."""
+        from kernlet._chat_template import render
+
+        vocabulary = self._vocabulary
+        if vocabulary.chat_template is None:
+            raise Error("the model has no chat template; give it a string rather than messages")
+        if (
+            not isinstance(messages, Sequence)
+            or not messages
+            or not all(isinstance(message, Mapping) and "role" in message for message in messages)
+        ):
+            raise Error(
+                f"got {messages!r:.60}; expected messages such as [{{'role': 'user', 'content': 'Hi'}}]"
+            )
+        return render(
+            vocabulary.chat_template,
+            messages,
+            add_generation_prompt=add_generation_prompt,
+            bos_token=vocabulary.bos_token,
+            eos_token=vocabulary.eos_token,
+        )
+
+
+class TextStream:
+    """Decodes tokens one at a time, giving whole characters only."""
+
+    def __init__(self, tokenizer: Tokenizer, continues_text: bool) -> None:
+        self._backend = tokenizer._backend
+        # SentencePiece drops the space in front of a text, so a continuation is decoded after a letter.
+        self._letter = tokenizer.encode("a", add_special_tokens=False)
+        self._started = continues_text
+        self._pending: list[int] = []
+
+    def push(self, token: int) -> str:
+        self._pending.append(token)
+        text = self._pending_text()
+        if not text or text.endswith(_INCOMPLETE):
+            return ""
+        self._pending.clear()
+        self._started = True
+        return text
+
+    def flush(self) -> str:
+        """What is left, less a character that was cut off."""
+        return self._pending_text().rstrip(_INCOMPLETE)
+
+    def _pending_text(self) -> str:
+        lead = self._letter if self._started else []
+        return str(self._backend.decode(lead + self._pending))[len(self._backend.decode(lead)) :]

@@ -1,0 +1,62 @@
+"""What the commands that load a model have in common."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+import kernlet
+from kernlet._hub import locate
+from kernlet.cli.terminal import progress_bar
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL_HELP = "A GGUF file, a Hugging Face folder, a hub id, or hub-id:file.gguf."
+
+
+class WeightFormat(StrEnum):
+    q8_0 = "q8_0"
+    q4_0 = "q4_0"
+    f32 = "f32"
+    f16 = "f16"
+    bf16 = "bf16"
+
+
+class PrecisionMode(StrEnum):
+    exact = "exact"
+    fast = "fast"
+
+
+class KvType(StrEnum):
+    f32 = "f32"
+    f16 = "f16"
+    int8 = "int8"
+
+
+Model = Annotated[str | None, Argument(help=MODEL_HELP, show_default=f"{DEFAULT_MODEL}, in q8_0")]
+MaxTokens = Annotated[int, Option("--max-tokens", "-n", min=0, help="The most tokens to generate.")]
+Temperature = Annotated[float, Option(min=0, help="0 always takes the likeliest token.")]
+TopK = Annotated[int | None, Option(min=1, help="Sample among the K likeliest tokens.")]
+TopP = Annotated[
+    float | None, Option(min=0, max=1, help="Sample among the likeliest tokens that add up to P.")
+]
+Seed = Annotated[int | None, Option(help="Makes sampling repeatable.")]
+Threads = Annotated[int | None, Option(min=1, help="Threads to use.", show_default="the physical cores")]
+Weights = Annotated[
+    WeightFormat | None,
+    Option(case_sensitive=False, help="Convert the weights at load.", show_default="as stored"),
+]
+Precision = Annotated[PrecisionMode, Option(help="fast permits bits that differ between CPUs.")]
+Kv = Annotated[KvType, Option(help="How keys and values are kept.")]
+Context = Annotated[int | None, Option(min=1, help="The most tokens that the context holds.")]
+
+
+def load(
+    model: str | None, weights: WeightFormat | None, precision: PrecisionMode, threads: int | None
+) -> kernlet.LanguageModel:
+    kernlet.isa()  # a misspelt KERNLET_MAX_ISA should not wait for a download
+    kernlet.set_threads(threads or kernlet.threads())
+    if model is None:
+        model, weights = DEFAULT_MODEL, weights or WeightFormat.q8_0
+    path = locate(model)
+    with progress_bar("Loading") as progress:
+        return kernlet.LanguageModel(path, weights and weights.value, precision.value, progress=progress)

@@ -1,0 +1,168 @@
+"""`kernlet run` and `kernlet chat`."""
+
+import sys
+from collections.abc import Callable
+from itertools import chain
+from typing import Annotated
+
+import typer
+
+import kernlet
+from kernlet import Error, Generation
+from kernlet._generation import Sampling
+from kernlet._model import DEFAULT_MAX_TOKENS
+from kernlet._session import Progress
+from kernlet.cli import options
+from kernlet.cli.terminal import note, progress_bar, write
+
+
+def _figures(reply: Generation) -> str:
+    parts = [
+        f"prompt: {reply.prompt_tokens} tokens at {reply.prompt_tokens / reply.prompt_seconds:.0f} tokens/s"
+    ]
+    speed = f" at {(len(reply.ids) - 1) / reply.decode_seconds:.1f} tokens/s" if len(reply.ids) > 1 else ""
+    parts.append(
+        f"reply: {len(reply.ids)} tokens{speed}"
+        + (", cut off by -n" if reply.finish_reason == "length" else "")
+    )
+    return " | ".join([*parts, f"{kernlet.isa()}, threads: {kernlet.threads()}"])
+
+
+def _stream(start: Callable[[Progress], Generation], pieces: list[str]) -> None:
+    """Prints a reply as it comes and keeps it in `pieces`, then prints its speed, however it ends."""
+    with progress_bar("Reading the prompt") as progress:
+        reply = start(progress)
+        first = next(reply, "")
+    try:
+        for piece in chain([first], reply):
+            pieces.append(piece)
+            write(piece)
+    finally:
+        write("\n")
+        if reply.ids:
+            note(_figures(reply))
+
+
+def _read_prompt() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise Error("no prompt: give one with -p, or on standard input")
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n")
+    except UnicodeDecodeError as error:
+        raise Error(f"the prompt is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+
+
+def run(
+    model: options.Model = None,
+    prompt: Annotated[
+        str | None, typer.Option("--prompt", "-p", help="The prompt.", show_default="standard input")
+    ] = None,
+    max_tokens: options.MaxTokens = DEFAULT_MAX_TOKENS,
+    raw: Annotated[bool, typer.Option("--raw", help="Continue the prompt, with no chat template.")] = False,
+    temperature: options.Temperature = 0.0,
+    top_k: options.TopK = None,
+    top_p: options.TopP = None,
+    seed: options.Seed = None,
+    threads: options.Threads = None,
+    weights: options.Weights = None,
+    precision: options.Precision = options.PrecisionMode.exact,
+    kv: options.Kv = options.KvType.f16,
+    context: options.Context = None,
+) -> None:
+    """Answer one prompt."""
+    text = _read_prompt() if prompt is None else prompt
+    if not text:
+        raise Error("the prompt is empty: give one with -p, or on standard input")
+    loaded = options.load(model, weights, precision, threads)
+    if not raw and not loaded.tokenizer.has_chat_template:
+        note("The model has no chat template, so it continues the prompt.")
+        raw = True
+    request = text if raw else [{"role": "user", "content": text}]
+    _stream(
+        lambda progress: loaded.generate(
+            request,
+            max_tokens,
+            temperature,
+            top_k,
+            top_p,
+            (),
+            seed,
+            context=context,
+            kv=kv.value,
+            progress=progress,
+        ),
+        [],
+    )
+
+
+class _Conversation:
+    """Keeps one session, and reads only what each turn adds to it."""
+
+    def __init__(self, model: kernlet.LanguageModel, session: kernlet.Session, sampling: Sampling) -> None:
+        self._model, self._session, self._sampling = model, session, sampling
+        self._fed: list[int] = []
+        self._generated: list[int] = []
+
+    def reply(self, messages: list[dict[str, str]], progress: Progress) -> Generation:
+        prompt = self._model._encode(messages)
+        held = (self._fed + self._generated)[: self._session.position]
+        # The last token is always read again, for its logits.
+        pairs = list(zip(held, prompt[:-1], strict=False))
+        shared = next((index for index, (old, new) in enumerate(pairs) if old != new), len(pairs))
+        self._session.rewind(shared)
+        reply = Generation(
+            self._session, self._model.tokenizer, prompt[shared:], False, self._sampling, progress
+        )
+        self._fed, self._generated = prompt, reply.ids
+        return reply
+
+
+def chat(
+    model: options.Model = None,
+    system: Annotated[str | None, typer.Option(help="A system message to start with.")] = None,
+    max_tokens: options.MaxTokens = DEFAULT_MAX_TOKENS,
+    temperature: options.Temperature = 0.0,
+    top_k: options.TopK = None,
+    top_p: options.TopP = None,
+    seed: options.Seed = None,
+    threads: options.Threads = None,
+    weights: options.Weights = None,
+    precision: options.Precision = options.PrecisionMode.exact,
+    kv: options.Kv = options.KvType.f16,
+    context: options.Context = None,
+) -> None:
+    """Hold a conversation in the terminal."""
+    loaded = options.load(model, weights, precision, threads)
+    if not loaded.tokenizer.has_chat_template:
+        raise Error("the model has no chat template; use `kernlet run --raw` to continue a text")
+    conversation = _Conversation(
+        loaded, loaded.session(context, kv.value), Sampling(max_tokens, temperature, top_k, top_p, (), seed)
+    )
+    opening = [] if system is None else [{"role": "system", "content": system}]
+    messages = list(opening)
+    note("Ctrl-C stops a reply, /reset starts again, and /exit or Ctrl-D leaves.")
+    while True:
+        note("> ", end="")
+        line = sys.stdin.readline()
+        question = line.strip()
+        if not line or question == "/exit":
+            return
+        if question == "/reset":
+            messages = list(opening)
+        elif question:
+            _take_turn(conversation, messages, question)
+
+
+def _take_turn(conversation: _Conversation, messages: list[dict[str, str]], question: str) -> None:
+    asked = {"role": "user", "content": question}
+    pieces: list[str] = []
+    try:
+        _stream(lambda progress: conversation.reply([*messages, asked], progress), pieces)
+    except KeyboardInterrupt:
+        note("Stopped.")
+    except Error as error:
+        if not sys.stdin.isatty():
+            raise
+        note(f"kernlet: {error}. /reset starts again.")
+    if pieces:
+        messages += [asked, {"role": "assistant", "content": "".join(pieces)}]
