@@ -22,7 +22,7 @@ def main() -> None:
     # Typer itself turns Ctrl-C and a closed pipe into quiet exits.
     try:
         app(prog_name="kernlet")
-    except Error as error:
+    except (Error, OSError) as error:
         note(f"kernlet: {error}")
         sys.exit(1)
     except MemoryError:
