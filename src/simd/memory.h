@@ -87,6 +87,8 @@ KERNLET_INLINE void prefetch(const void* base, int64_t offset) {
   // Through an integer, since the address may lie past the end of the array.
   __builtin_prefetch(
       reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset));  // NOLINT(*-int-to-ptr)
+  // Holds it in place, or GCC hoists all of a loop's prefetches to the top.
+  __asm__ volatile("" ::: "memory");
 }
 
 }  // namespace kernlet::KERNLET_TARGET

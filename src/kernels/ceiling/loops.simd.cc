@@ -48,7 +48,7 @@ int32_t read(const void* data, int64_t bytes) {
   I32 seen = splat(0);
 #pragma GCC unroll 4
   for (int64_t offset = 0; offset + 64 <= bytes; offset += 64) {
-    prefetch(data, offset + 2048);
+    prefetch(data, offset + 4096);
     seen = seen | load_words(static_cast<const char*>(data) + offset);
   }
   return reduce_sum(seen);

@@ -9,6 +9,10 @@
 
 namespace kernlet::KERNLET_TARGET {
 
+// How far ahead of its reads a stream of packed weights is requested: more than the largest block,
+// Q6_K's 3360 bytes, which is not read in order.
+inline constexpr int kPrefetchBytes = 4096;
+
 // The `width` bits from bit `from` of each byte, moved to bit 4.
 KERNLET_INLINE I32 bits_above_nibble(I32 bytes, int from, int width) {
   return (from < 4 ? bytes << (4 - from) : bytes >> (from - 4)) & (((1 << width) - 1) * kLowBits << 4);
@@ -31,6 +35,16 @@ struct ReaderBase {
   using Dot = SmallDot;
   using Block = PanelBlock<kHasMin ? 2 : 1, sizeof(Stored) / 4 - (kHasMin ? 1 : 0)>;
   static_assert(sizeof(Block) == kLanes * sizeof(Stored));
+
+  // A step's share of a block's cache lines. They go out evenly: a burst of a K format's 36 or more
+  // overflows the CPU's miss queue, and halves the bandwidth.
+  KERNLET_INLINE static void prefetch_for_step(const Block& block, int step) {
+    constexpr int kLines = ceil_div(sizeof(Block), 64), kSteps = kValues / 4;
+    KERNLET_UNROLL
+    for (int line = step * kLines / kSteps; line < (step + 1) * kLines / kSteps; ++line) {
+      prefetch(&block, kPrefetchBytes + 64 * line);
+    }
+  }
 
   KERNLET_INLINE static I32 word(const Block& block, int index) { return load_words(block.words[index]); }
   KERNLET_INLINE static F32 scale(const Block& block) { return load(block.halves[0]); }
@@ -138,6 +152,7 @@ struct Decoded : Packed {
       KERNLET_UNROLL
       for (int i = 0; i < Packed::kSubBlockSteps; ++i) {
         const int step = sub * Packed::kSubBlockSteps + i;
+        Packed::prefetch_for_step(from, step);
         store_words(&to.vectors[kMultipliers + step], Packed::codes(from, step));
       }
     }

@@ -2,13 +2,9 @@
 
 // The register tile of every block format: kPanels x 16 rows by kTokens tokens.
 
-#include "kernels/linear/loops.h"
 #include "simd/dot.h"
 
 namespace kernlet::KERNLET_TARGET {
-
-// How far ahead of its reads a stream of packed weights is requested.
-inline constexpr int kPrefetchBytes = 2048;
 
 template <class Reader, int kPanels, int kTokens>
 struct BlockTile {
@@ -42,6 +38,7 @@ struct BlockTile {
     KERNLET_UNROLL
     for (int i = 0; i < kRunSteps; ++i) {
       const int step = run * kRunSteps + i;
+      if constexpr (!Reader::kIsDecoded && kPanels == 1) Reader::prefetch_for_step(*w, step);
       typename Dot::Codes codes[kPanels];
       KERNLET_UNROLL
       for (int p = 0; p < kPanels; ++p) codes[p] = Dot::prepare(Reader::codes(w[p * stride], step));
@@ -89,7 +86,6 @@ struct BlockTile {
         // Unrolled, so that a packed format's shifts and masks are constants.
         KERNLET_UNROLL
         for (int run = 0; run < kRuns; ++run) {
-          if constexpr (!Reader::kIsDecoded && kTokens <= kStreamTokens) prefetch_share(w, run, kRuns);
           add_run(w, blocks, x, run, totals);
         }
       }
@@ -99,14 +95,6 @@ struct BlockTile {
     }
     for_each_cell([&](int t, int p)
                       KERNLET_LAMBDA_INLINE { store(out + (t * kPanels + p) * kLanes, results[t][p]); });
-  }
-
-  KERNLET_INLINE static void prefetch_share(const Block* w, int run, int runs) {
-    constexpr int kLines = ceil_div(sizeof(Block), 64);
-    KERNLET_UNROLL
-    for (int line = run * kLines / runs; line < (run + 1) * kLines / runs; ++line) {
-      prefetch(w, kPrefetchBytes + 64 * line);
-    }
   }
 };
 
