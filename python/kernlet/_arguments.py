@@ -4,7 +4,6 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,8 +14,18 @@ Array: TypeAlias = NDArray[Any]
 # A NumPy array, or any CPU tensor with __dlpack__.
 Tensor: TypeAlias = Any
 
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
-FLOAT_NAMES = {np.dtype(np.float32): "f32", np.dtype(np.float16): "f16", BFLOAT16: "bf16"}
+_FLOAT_NAMES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
+
+
+def bfloat16() -> Any:
+    import ml_dtypes  # importing it takes longer than loading a small model
+
+    return ml_dtypes.bfloat16
+
+
+def float_name(dtype: np.dtype[Any]) -> str | None:
+    """The format of a float type that kernels take, or None."""
+    return _FLOAT_NAMES.get(dtype.type.__name__) if dtype.isnative else None
 
 
 def as_array(operation: str, name: str, value: Tensor) -> Array:
@@ -25,14 +34,14 @@ def as_array(operation: str, name: str, value: Tensor) -> Array:
         if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
             return np.asarray(value)
         bits: Array | None = _core.bf16_bits(value)  # NumPy's own import refuses bf16
-        return np.from_dlpack(value) if bits is None else bits.view(BFLOAT16)
+        return np.from_dlpack(value) if bits is None else bits.view(bfloat16())
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise Error(f"{operation}: cannot read {name} as a CPU array: {error}") from None
 
 
 def floats(operation: str, name: str, value: Tensor) -> Array:
     array = as_array(operation, name, value)
-    if array.dtype not in FLOAT_NAMES:
+    if not float_name(array.dtype):
         raise Error(f"{operation}: {name} has type {array.dtype}; expected float32, float16 or bfloat16")
     return array
 
@@ -79,7 +88,7 @@ def choice(operation: str, name: str, value: str, options: Any) -> Any:
 def native(array: Array) -> Array:
     """The buffer protocol has no bf16, so it travels as uint16."""
     aligned = array if array.flags.aligned else array.copy()
-    return aligned.view(np.uint16) if array.dtype == BFLOAT16 else aligned
+    return aligned.view(np.uint16) if float_name(array.dtype) == "bf16" else aligned
 
 
 def fill(
@@ -101,7 +110,7 @@ def fill(
     if out is not None:
         if target.shape != shape:
             raise Error(f"{operation}: out has shape {list(target.shape)}; expected {list(shape)}")
-        if target.dtype != dtype and not (target.dtype in FLOAT_NAMES and np.dtype(dtype) in FLOAT_NAMES):
+        if target.dtype != dtype and not (float_name(target.dtype) and float_name(np.dtype(dtype))):
             raise Error(f"{operation}: out has type {target.dtype}; expected {np.dtype(dtype)}")
         if not target.flags.writeable or not (hasattr(out, "__dlpack__") or isinstance(out, memoryview)):
             raise Error(f"{operation}: out is not a writable array")

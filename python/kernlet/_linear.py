@@ -8,11 +8,11 @@ import numpy as np
 
 from kernlet import _core
 from kernlet._arguments import (
-    FLOAT_NAMES,
     Array,
     Tensor,
     choice,
     fill,
+    float_name,
     floats,
     native,
     raw_bytes,
@@ -31,7 +31,7 @@ class Weights:
     def __init__(self, array: Tensor, format: str | None = None) -> None:
         matrix = floats("Weights", "the array", array)
         self._packed = _core.Weights.from_array(
-            native(matrix), FLOAT_NAMES[matrix.dtype] if format is None else format
+            native(matrix), float_name(matrix.dtype) if format is None else format
         )
 
     @classmethod

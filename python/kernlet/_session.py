@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from kernlet import _core
-from kernlet._arguments import FLOAT_NAMES, Array, Tensor, as_array, native, optional_whole, token_ids, whole
+from kernlet._arguments import Array, Tensor, as_array, float_name, native, optional_whole, token_ids, whole
 from kernlet._core import Error
 
 # Called with the share of a long call that is done, from 0 to 1.
@@ -41,7 +41,7 @@ class Session:
     def hidden(self, ids_or_embeddings: Tensor) -> Array:
         """Appends ids, or embeddings [tokens, hidden]. Returns the final hidden states, [tokens, hidden]."""
         given = as_array("hidden", "the input", ids_or_embeddings)
-        if given.dtype in FLOAT_NAMES:
+        if float_name(given.dtype):
             run, given = self._session.hidden_from_embeddings, native(np.atleast_1d(given))
         else:
             run, given = self._session.hidden, self._sequence("hidden", given)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernlet import _core
-from kernlet._arguments import BFLOAT16, Array
+from kernlet._arguments import Array, bfloat16
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def random_rows(random: np.random.Generator, format: str, rows: int, columns: in
     """uint8 [rows, bytes in a row], for values of about mean 0 and the given deviation."""
     if format == "bf16":
         values = random.standard_normal((rows, columns), np.float32) * np.float32(deviation)
-        return values.astype(BFLOAT16).view(np.uint8)
+        return values.astype(bfloat16()).view(np.uint8)
     scaling = _SCALINGS[format]
     size = _core.row_bytes(format, _core.block_values(format))
     stored = random.integers(0, 256, (rows, _core.row_bytes(format, columns)), np.uint8)
