@@ -1,0 +1,54 @@
+#include "core/target.h"
+
+#include "support/targets.h"
+
+namespace kernlet {
+namespace {
+
+// CPUID and XCR0 of a CPU with everything: FMA, OSXSAVE, AVX, F16C; AVX2, AVX-512 F, DQ, BW, VL; VNNI.
+constexpr X86Features kEverything{0x38001000, 0xc0030020, 0x800, 0xe7};
+
+template <class Word>
+Target best_without(Word X86Features::*word, int bit) {
+  X86Features features = kEverything;
+  features.*word &= ~(Word{1} << bit);
+  return best_target(features);
+}
+
+TEST(Target, EachFeatureIsNeeded) {
+  EXPECT_EQ(best_target(kEverything), Target::avx512_vnni);
+  EXPECT_EQ(best_without(&X86Features::leaf7_ecx, 11), Target::avx512_base);
+  for (const int bit : {16, 17, 30, 31})
+    EXPECT_EQ(best_without(&X86Features::leaf7_ebx, bit), Target::avx2_base);
+  for (const int bit : {12, 27, 28, 29})
+    EXPECT_EQ(best_without(&X86Features::leaf1_ecx, bit), Target::portable);
+  EXPECT_EQ(best_without(&X86Features::leaf7_ebx, 5), Target::portable);
+}
+
+TEST(Target, RegistersThatTheOsDoesNotSaveAreNotUsed) {
+  for (const int bit : {1, 2}) EXPECT_EQ(best_without(&X86Features::saved_state, bit), Target::portable);
+  for (const int bit : {5, 6, 7}) EXPECT_EQ(best_without(&X86Features::saved_state, bit), Target::avx2_base);
+}
+
+TEST(Target, ACeilingLowersThePickAndNeverRaisesIt) {
+  set_max_isa("portable");
+  EXPECT_EQ(isa(), "portable");
+  set_max_isa("avx512");
+  EXPECT_EQ(isa_variant(), available_isas().back());
+  EXPECT_LE(active_target(), Target::KERNLET_TOP_TARGET);
+}
+
+TEST(Target, AMisspeltCeilingListsTheNames) {
+  EXPECT_REFUSED(set_max_isa("avx3"),
+                 "'avx3'; expected one of portable, avx2, avx2-base, avx512, avx512-base, avx512-vnni");
+}
+
+// Emulated runs say what they expect, since passing on `portable` would prove nothing about the rest.
+TEST(Target, IsTheOneThatTheRunExpects) {
+  const char* expected = std::getenv("KERNLET_EXPECTED_ISA");
+  if (expected == nullptr) GTEST_SKIP() << "KERNLET_EXPECTED_ISA is not set";
+  EXPECT_EQ(available_isas().back(), expected);
+}
+
+}  // namespace
+}  // namespace kernlet

@@ -1,0 +1,87 @@
+#include <cmath>
+
+#include "kernels/quant/format.h"
+#include "support/random_decoder.h"
+#include "support/targets.h"
+
+namespace kernlet {
+namespace {
+
+class DecoderBits : public testing::TestWithParam<KvType> {};
+
+INSTANTIATE_TEST_SUITE_P(Caches, DecoderBits, testing::Values(KvType::f32, KvType::f16, KvType::int8),
+                         [](const auto& test) { return std::string(name(test.param)); });
+
+TEST_P(DecoderBits, DoNotDependOnThreadsBatchingOrTheTunedTarget) {
+  const auto model = random_decoder(GetParam() == KvType::f32, weight_formats());
+  // Longer than one of the decoder's own batches, and than two chunks of keys.
+  const std::vector<int32_t> ids = random_ids(*model, 280);
+  const auto logits = [&](int threads, size_t batch) {
+    ThreadPool pool(threads);
+    DecoderState state(model, {{}, GetParam()}, pool);
+    Floats all;
+    for (size_t first = 0; first < ids.size(); first += batch) {
+      const Floats part =
+          feed(state, *model, std::span(ids).subspan(first, std::min(batch, ids.size() - first)));
+      all.insert(all.end(), part.begin(), part.end());
+    }
+    return all;
+  };
+  Floats tuned;
+  on_every_target([&] {
+    const Floats expected = logits(1, ids.size());
+    ASSERT_TRUE(
+        std::all_of(expected.begin(), expected.end(), [](float logit) { return std::isfinite(logit); }));
+    EXPECT_EQ(logits(2, 1), expected);
+    EXPECT_EQ(logits(3, 17), expected);
+    EXPECT_EQ(logits(8, 33), expected);
+    if (isa() == "portable") return;
+    if (tuned.empty()) tuned = expected;
+    EXPECT_EQ(expected, tuned);
+  });
+}
+
+class Decoding : public testing::Test {
+ protected:
+  Floats last_logits(std::span<const int32_t> fed, const Progress& progress = {}) {
+    Floats logits(model->info.vocabulary);
+    state.run({fed}, DecoderState::Output::logits, logits, progress);
+    return logits;
+  }
+
+  std::shared_ptr<Decoder> model = random_decoder(false, {Format::q8_0});
+  std::vector<int32_t> ids = random_ids(*model, 270);
+  ThreadPool pool{2};
+  DecoderState state{model, {300}, pool};
+};
+
+TEST_F(Decoding, TheLastLogitsAloneAreThoseOfAll) {
+  const Floats all = feed(state, *model, ids);
+  state.rewind(0);
+  pool.resize(5);
+  EXPECT_EQ(last_logits(ids), Floats(all.end() - model->info.vocabulary, all.end()));
+  EXPECT_EQ(last_path(), "linear/q8_0/" + target_in_path() + "/stream");
+}
+
+TEST_F(Decoding, AFailedOrCancelledFeedLeavesNoTrace) {
+  const std::span<const int32_t> start = std::span(ids).first(5), next = std::span(ids).subspan(5, 3);
+  last_logits(start);
+  const Floats expected = last_logits(next);
+  state.rewind(5);
+
+  EXPECT_REFUSED(last_logits(std::vector{1, 100}), "token id 100 is out of range; expected 0 to 99");
+  EXPECT_REFUSED(last_logits(std::vector{-1}), "token id -1");
+  EXPECT_REFUSED(last_logits({}), "no tokens");
+  EXPECT_REFUSED(last_logits(std::vector<int32_t>(296)), "the context is full: it holds 5 of 300");
+  EXPECT_REFUSED(last_logits(ids,
+                             [](double done) {
+                               if (done > 0.98) throw Error("cancelled");
+                             }),
+                 "cancelled");
+  EXPECT_REFUSED(state.rewind(6), "position 6; expected 0 to 5");
+  EXPECT_EQ(state.position(), 5);
+  EXPECT_EQ(last_logits(next), expected);
+}
+
+}  // namespace
+}  // namespace kernlet
