@@ -60,10 +60,8 @@ class Generation(Iterator[str]):
             raise Error(f"generate: max_tokens is {self._max_tokens}; expected 0 or more")
         if not prompt:
             raise Error("generate: the prompt is empty")
-        if session.position + len(prompt) > session.context:
-            raise Error(
-                f"the context is full: {session.position + len(prompt)} tokens of prompt do not fit in {session.context}"
-            )
+        if (needed := session.position + len(prompt)) > session.context:
+            raise Error(f"the context is full: {needed} tokens of prompt do not fit in {session.context}")
         seed = (
             secrets.randbits(64)
             if sampling.seed is None

@@ -130,9 +130,8 @@ def _build(metadata: _Metadata) -> Vocabulary:
             f"unsupported tokenizer model {model!r:.80}; expected 'llama' (SentencePiece) or 'gpt2' (BPE)"
         )
     if model == "gpt2" and splitter not in SPLITTERS:
-        raise Error(
-            f"unsupported splitter (tokenizer.ggml.pre) {splitter!r:.80}; expected one of {', '.join(SPLITTERS)}"
-        )
+        known = ", ".join(SPLITTERS)
+        raise Error(f"unsupported splitter (tokenizer.ggml.pre) {splitter!r:.80}; expected one of {known}")
     tokens = metadata.items("ggml.tokens", str)
     kinds = metadata.items("ggml.token_type", int, len(tokens), [_Kind.NORMAL] * len(tokens))
     ids = {token: index for index, token in enumerate(tokens)}

@@ -50,7 +50,8 @@ class LanguageModel:
 
     def __repr__(self) -> str:
         info = self._model.info
-        return f"<LanguageModel {info.family}, {info.layers} layers of {info.hidden}, {info.weight_bytes / 1e6:.0f} MB>"
+        size = f"{info.layers} layers of {info.hidden}, {info.weight_bytes / 1e6:.0f} MB"
+        return f"<LanguageModel {info.family}, {size}>"
 
     def session(self, context: int | None = None, kv: str = "f16") -> Session:
         """A new sequence of up to `context` tokens: by default 4096, or the trained length if less.

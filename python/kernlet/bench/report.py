@@ -100,11 +100,12 @@ def floors(results: list[Result]) -> list[tuple[str, bool]]:
         if len(gains) < len(measured):
             verdicts.append((f"{phase}: there is no peer to compare with", False))
         elif gains:
-            text = f"{phase}: median {median(gains):.2f}x of {len(gains)} (floor {floor}), lowest {min(gains):.2f}x (floor {_CASE_FLOOR})"
+            text = f"{phase}: median {median(gains):.2f}x of {len(gains)} (floor {floor})"
+            text += f", lowest {min(gains):.2f}x (floor {_CASE_FLOOR})"
             verdicts.append((text, median(gains) >= floor and min(gains) >= _CASE_FLOOR))
     for result in gated:
         if result["measure"] == "memory" and result["parameters"]["shape"] == "1b":
             factor = _memory_over_file(result)
-            text = f"{result['name']}: {factor:.2f}x the file, plus the KV cache and 150 MB (floor {_MEMORY_FLOOR})"
-            verdicts.append((text, factor <= _MEMORY_FLOOR))
+            text = f"{factor:.2f}x the file, plus the KV cache and 150 MB (floor {_MEMORY_FLOOR})"
+            verdicts.append((f"{result['name']}: {text}", factor <= _MEMORY_FLOOR))
     return verdicts

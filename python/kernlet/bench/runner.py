@@ -103,7 +103,8 @@ class Runner:
             )
             if not error <= case.tolerance:
                 raise Error(
-                    f"bench: {case.name}: outputs differ from {peer}'s by {error:.2g}; expected at most {case.tolerance}"
+                    f"bench: {case.name}: outputs differ from {peer}'s by {error:.2g}; "
+                    f"expected at most {case.tolerance}"
                 )
         return comparison
 

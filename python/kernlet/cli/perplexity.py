@@ -35,7 +35,7 @@ def perplexity(
     precision: options.Precision = options.PrecisionMode.exact,
     kv: options.Kv = options.KvType.f16,
 ) -> None:
-    """Measure how well a model predicts a text: it is cut into chunks, and each one's second half is scored."""
+    """Measure how well a model predicts a text, scoring the second half of each chunk."""
     from kernlet._vocabulary import read_text  # loads the tokenizers library
 
     text = read_text(file)
@@ -57,7 +57,6 @@ def perplexity(
             progress((index + 1) / count)
     losses = np.concatenate(scored)
     value = np.exp(losses.mean())
-    note(
-        f"{len(losses)} tokens scored in {count} chunks of {context}; standard error {value * losses.std() / np.sqrt(len(losses)):.4f}"
-    )
+    error = value * losses.std() / np.sqrt(len(losses))
+    note(f"{len(losses)} tokens scored in {count} chunks of {context}; standard error {error:.4f}")
     write(f"{value:.4f}\n")

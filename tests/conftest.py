@@ -1,0 +1,24 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+import kernlet
+
+settings.register_profile(
+    "seeded", derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _restore_machine_settings():
+    threads = kernlet.threads()
+    yield
+    kernlet.set_threads(threads)
+    kernlet.set_max_isa(kernlet.available_isas()[-1])
+
+
+@pytest.fixture(params=kernlet.available_isas())
+def target(request):
+    """Runs a test on every target that this CPU has. Gives the target's name in paths."""
+    kernlet.set_max_isa(request.param)
+    return request.param.removesuffix("-base")

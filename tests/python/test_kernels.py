@@ -1,0 +1,146 @@
+"""The float kernels, against NumPy."""
+
+import math
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import kernlet
+from checkpoints import LLAMA3_SCALING
+from comparisons import gaussian, relative_error
+
+TYPES = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
+# A half result is off by up to half a unit in its last place.
+TOLERANCES = {"f32": 1e-6, "f16": 2.0**-11, "bf16": 2.0**-8}
+
+
+def softmax(x, axis=-1):
+    weights = np.exp(x - x.max(axis, keepdims=True))
+    return weights / weights.sum(axis, keepdims=True)
+
+
+UNARY = {
+    "exp": (kernlet.exp, np.exp),
+    "log": (lambda x: kernlet.log(abs(x)), lambda x: np.log(abs(x))),
+    "sigmoid": (kernlet.sigmoid, lambda x: 1 / (1 + np.exp(-x))),
+    "silu": (kernlet.silu, lambda x: x / (1 + np.exp(-x))),
+    "gelu": (kernlet.gelu, lambda x: x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2),
+    "gelu_tanh": (
+        lambda x: kernlet.gelu(x, "tanh"),
+        lambda x: x * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2,
+    ),
+    "softmax": (kernlet.softmax, softmax),
+}
+
+
+@pytest.mark.parametrize("name", UNARY)
+@pytest.mark.parametrize("kind", TYPES)
+def test_unary_functions(name, kind, target):
+    kernel, definition = UNARY[name]
+    x = gaussian(3, 5, 67).astype(TYPES[kind])
+    result = kernel(x)
+    assert kernlet.last_path() == f"{name}/{kind}/{target}"
+    assert result.dtype == x.dtype
+    assert relative_error(result, definition(x.astype(np.float64))) < TOLERANCES[kind]
+
+
+@pytest.mark.parametrize("activation", ["silu", "gelu", "gelu_tanh"])
+def test_gated_activation(activation, target):
+    gate, up = gaussian(4, 99), gaussian(4, 99, seed=1)
+    expected = UNARY[activation][1](gate.astype(np.float64)) * up
+    assert relative_error(kernlet.gated_activation(gate, up, activation), expected) < 1e-6
+    assert kernlet.last_path() == f"gated_activation/f32/{target}"
+
+
+@given(rows=st.integers(1, 9), length=st.integers(4, 700))
+def test_norms(rows, length, target):
+    x, weight, bias = gaussian(rows, length), gaussian(length), gaussian(length, seed=1)
+
+    def scaled(values):
+        return values / np.sqrt((values**2).mean(-1, keepdims=True) + 0.01) * weight
+
+    exact = x.astype(np.float64)
+    assert relative_error(kernlet.rms_norm(x, weight, 0.01), scaled(exact)) < 1e-6
+    assert kernlet.last_path() == f"rms_norm/f32/{target}"
+    expected = scaled(exact - exact.mean(-1, keepdims=True)) + bias
+    assert relative_error(kernlet.layer_norm(x, weight, bias, 0.01), expected) < 1e-6
+    assert kernlet.last_path() == f"layer_norm/f32/{target}"
+
+
+@pytest.mark.parametrize("axis", [0, 1, -2])
+def test_softmax_along_any_axis(axis):
+    x = gaussian(5, 19, 7)
+    assert relative_error(kernlet.softmax(x, axis), softmax(x.astype(np.float64), axis)) < 1e-6
+
+
+@pytest.mark.parametrize("kind", TYPES)
+@given(tokens=st.integers(1, 30), rows=st.integers(4, 70), columns=st.integers(1, 300))
+def test_linear_with_float_weights(kind, tokens, rows, columns, target):
+    x, matrix, bias = gaussian(2, tokens, columns), gaussian(rows, columns), gaussian(rows)
+    stored = matrix.astype(TYPES[kind])
+    result = kernlet.linear(x, kernlet.Weights(stored), bias)
+    assert kernlet.last_path() == f"linear/{kind}/{target}/{'stream' if 2 * tokens <= 4 else 'tiled'}"
+    assert relative_error(result, x.astype(np.float64) @ stored.astype(np.float64).T + bias) < 1e-5
+    np.testing.assert_array_equal(kernlet.linear(x, kernlet.Weights(matrix, kind), bias, "fast"), result)
+
+
+@pytest.mark.parametrize("kind", ["f16", "bf16"])
+def test_a_large_half_product_stays_on_the_tuned_path_under_the_avx2_ceiling(kind):
+    kernlet.set_max_isa("avx2")
+    if kernlet.isa() != "avx2":
+        pytest.skip("this CPU has no AVX2")
+    x = gaussian(1000, 1000).astype(TYPES[kind])
+    result = kernlet.linear(x, kernlet.Weights(x))
+    assert kernlet.last_path() == f"linear/{kind}/avx2/tiled"
+    assert relative_error(result, x.astype(np.float32) @ x.astype(np.float32).T) < TOLERANCES[kind]
+
+
+@pytest.mark.parametrize("pairing", ["halves", "interleaved"])
+def test_rope_is_a_complex_rotation(pairing, target):
+    x, position = gaussian(5, 3, 24), 100_000
+    frequencies = 1e4 ** (-np.arange(12) / 12)
+    np.testing.assert_allclose(kernlet.rope_frequencies(24), frequencies, rtol=1e-14)
+    real, imaginary = (
+        (slice(12), slice(12, 24)) if pairing == "halves" else (slice(0, 24, 2), slice(1, 24, 2))
+    )
+    angles = (position + np.arange(5))[:, None, None] * frequencies
+    turned = (x[..., real] + 1j * x[..., imaginary]) * np.exp(1j * angles)
+    expected = np.empty(x.shape)
+    expected[..., real], expected[..., imaginary] = turned.real, turned.imag
+    assert relative_error(kernlet.rope(x, frequencies, position, pairing=pairing), expected) < 1e-6
+    assert kernlet.last_path().startswith(f"rope/f32/{target}")
+
+
+def test_rope_scalings():
+    plain = kernlet.rope_frequencies(64)
+    np.testing.assert_allclose(kernlet.rope_frequencies(64, 1e4, {"type": "linear", "factor": 4}), plain / 4)
+    divisors = plain / kernlet.rope_frequencies(64, 1e4, LLAMA3_SCALING)
+    assert (divisors[0], divisors[-1]) == (1, 8)
+    with pytest.raises(kernlet.Error, match="yarn"):
+        kernlet.rope_frequencies(64, 1e4, {"rope_type": "yarn", "factor": 4})
+
+
+@pytest.mark.parametrize(("kv", "tolerance"), [("f32", 1e-5), ("f16", 1e-3), ("int8", 2e-2)])
+@pytest.mark.parametrize(
+    ("tokens", "window", "threads", "path"),
+    [(40, None, 2, "prefill"), (40, 150, 2, "prefill"), (1, None, 1, "decode"), (1, 500, 3, "decode-split")],
+)
+def test_cached_attention(kv, tolerance, tokens, window, threads, path, target):
+    length = 700
+    q, k, v = gaussian(tokens, 6, 40), gaussian(length, 2, 40), gaussian(length, 2, 40, seed=1)
+    cache = kernlet.KVCache(2, 40, 800, kv)
+    cache.append(v[:300], k[:300])
+    cache.rewind(0)
+    cache.append(k, v)
+    assert cache.length == length
+    kernlet.set_threads(threads)
+    result = kernlet.cached_attention(q, cache, window=window)
+    assert kernlet.last_path() == f"cached_attention/{kv}/{target}/{path}"
+
+    age = np.arange(length - tokens, length)[:, None] - np.arange(length)
+    scores = np.einsum("qhd,khd->hqk", q.astype(np.float64), k.repeat(3, axis=1)) / 40**0.5
+    weights = softmax(np.where((age >= 0) & (age < (window or length)), scores, -np.inf))
+    assert relative_error(result, np.einsum("hqk,khd->qhd", weights, v.repeat(3, axis=1))) < tolerance
