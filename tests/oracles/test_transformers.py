@@ -1,0 +1,87 @@
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import kernlet
+from checkpoints import CONFIGS, Checkpoint
+from comparisons import TOKENS, logits_of, relative_error
+from kernlet._hub import locate
+from kernlet.cli.options import DEFAULT_MODEL
+
+
+def load(folder):
+    model, report = AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, output_loading_info=True
+    )
+    assert not any(report.values())
+    return model.requires_grad_(False)
+
+
+def their_logits(model, ids):
+    return model(torch.tensor(np.array([ids]))).logits[0].numpy()
+
+
+@pytest.mark.parametrize(
+    ("family", "changes"),
+    [
+        *((family, {}) for family in CONFIGS),
+        ("llama", {"attention_bias": True, "mlp_bias": True, "hidden_act": "gelu", "num_key_value_heads": 1}),
+        ("qwen2", {"use_sliding_window": True, "sliding_window": 20, "max_window_layers": 1}),
+        ("qwen2", {"use_sliding_window": False, "sliding_window": 20, "max_window_layers": 1}),
+        ("qwen3", {"attention_bias": True}),
+        ("smollm3", {"use_sliding_window": True, "sliding_window": 20, "no_rope_layer_interval": 2}),
+    ],
+)
+def test_random_models(family, changes, tmp_path):
+    folder = Checkpoint.random(family, **changes).save(tmp_path / "ours")
+    model = load(folder)
+    expected = their_logits(model, TOKENS)
+    # Today's transformers writes a configuration in another form than most published models have.
+    model.save_pretrained(tmp_path / "theirs", max_shard_size="100KB")
+    for source in (folder, tmp_path / "theirs"):
+        assert abs(logits_of(source) - expected).max() < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("name", "prompt"),
+    [
+        (DEFAULT_MODEL, [{"role": "user", "content": "Tell me a long story about a café in Kyōto."}]),
+        ("distilbert/distilgpt2", "The history of the printing press begins"),
+    ],
+)
+def test_a_real_model(name, prompt):
+    folder = locate(name)
+    theirs, tokenizer = load(folder), AutoTokenizer.from_pretrained(folder)
+    if isinstance(prompt, str):
+        ids = tokenizer.encode(prompt)
+    else:
+        ids = tokenizer.apply_chat_template(prompt, add_generation_prompt=True)["input_ids"]
+    whole = theirs.generate(torch.tensor([ids]), max_new_tokens=64, do_sample=False)[0].tolist()
+    assert len(whole) == len(ids) + 64
+
+    generation = kernlet.LanguageModel(name).generate(prompt, 64, kv="f32")
+    assert "".join(generation) == tokenizer.decode(whole[len(ids) :])
+    assert generation.ids == whole[len(ids) :]
+    assert relative_error(logits_of(folder, whole), their_logits(theirs, whole)) < 1e-4
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_torch_tensors_go_in_and_out(dtype):
+    torch.manual_seed(0)
+    x, matrix = torch.randn(40, 7).to(dtype).T, torch.randn(33, 40).to(dtype)
+    weights, out = kernlet.Weights(matrix), torch.empty(33, 7).T
+    kernlet.linear(x, weights, out=out)
+    assert relative_error(out.numpy(), (x.double() @ matrix.double().T).numpy()) < 1e-5
+
+    expected = out.to(dtype)
+    narrow = torch.empty_like(expected)
+    result = kernlet.linear(x, weights, out=narrow)
+    assert torch.equal(narrow, expected)
+    assert (result.dtype == ml_dtypes.bfloat16) == (dtype == torch.bfloat16)
+
+
+def test_a_tensor_that_torch_will_not_export_says_why():
+    with pytest.raises(kernlet.Error, match="gradient"):
+        kernlet.exp(torch.ones(3, requires_grad=True))
