@@ -14,7 +14,7 @@ PIP := "$(BIN)/python" -m pip --quiet --disable-pip-version-check
 CONFIGURE := "$(BIN)/cmake" --log-level=WARNING -DKERNLET_WERROR=$(WERROR) "-DPython_EXECUTABLE=$(BIN)/python"
 BUILD := "$(BIN)/cmake" --build
 
-.PHONY: run build test test-oracles test-sanitize test-avx2 lint format bench wheel googletest clean
+.PHONY: run build build-tests test test-oracles test-sanitize test-old-cpus lint format bench wheel googletest clean
 .NOTPARALLEL:
 
 run: build
@@ -24,16 +24,23 @@ build: .venv/installed
 	@test -f build/dev/build.ninja || $(CONFIGURE) --preset dev
 	@$(BUILD) build/dev --target _core
 
-test: .venv/installed .venv/group-test googletest
+build-tests: .venv/installed googletest
 	$(CONFIGURE) --preset dev -DKERNLET_BUILD_TESTS=ON
 	$(BUILD) build/dev
+
+test: build-tests .venv/group-test
 	"$(BIN)/ctest" --test-dir build/dev --verbose
 	"$(BIN)/pytest" --quiet
 
 test-oracles: build .venv/group-test .venv/group-oracles
 	"$(BIN)/pytest" --quiet tests/oracles
 
-test-avx2: preset-avx2
+# The same binary on CPUs without AVX and without AVX-512. Needs qemu-user, which cannot fork a
+# threaded process.
+EMULATED := build/dev/tests/kernlet_tests --gtest_brief=1 --gtest_filter='-*Fork'
+test-old-cpus: build-tests
+	KERNLET_EXPECTED_ISA=portable qemu-x86_64 -cpu Nehalem $(EMULATED)
+	KERNLET_EXPECTED_ISA=avx2-base qemu-x86_64 -cpu Haswell $(EMULATED)
 
 test-sanitize: preset-asan preset-tsan
 
@@ -82,5 +89,6 @@ clean:
 
 # llama.cpp is built from source for this CPU, so that it is a fair peer.
 .venv/group-%: .venv/installed
-	CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" $(PIP) install --no-binary llama-cpp-python --group $*
+	@echo "Installing the $* dependencies"
+	@CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" $(PIP) install --no-binary llama-cpp-python --group $*
 	@touch $@
