@@ -1,5 +1,6 @@
 """Turns what callers pass into what the compiled module takes."""
 
+import numbers
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ Array: TypeAlias = NDArray[Any]
 # A NumPy array, or any CPU tensor with __dlpack__.
 Tensor: TypeAlias = Any
 
+TARGET_FORMATS = ("q8_0", "q4_0", "f32", "f16", "bf16")
 _FLOAT_NAMES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
 
 
@@ -78,9 +80,34 @@ def optional_whole(operation: str, name: str, value: Any) -> int | None:
     return None if value is None else whole(operation, name, value)
 
 
+def real(operation: str, name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real):
+        raise Error(f"{operation}: {name} is {value!r:.60}; expected a number")
+    return float(value)
+
+
+def optional_real(operation: str, name: str, value: Any) -> float | None:
+    return None if value is None else real(operation, name, value)
+
+
+def format_name(operation: str, name: str, value: Any) -> str:
+    """The compiled module checks the name itself."""
+    if not (isinstance(value, str) and value.isascii()):
+        raise Error(f"{operation}: {name} is {value!r:.60}; expected a name, such as 'f16'")
+    return value
+
+
+def target_format(operation: str, name: str, value: Any) -> str:
+    """A format that weights can be converted to."""
+    if format_name(operation, name, value).lower() not in TARGET_FORMATS:
+        known = ", ".join(TARGET_FORMATS)
+        raise Error(f"{operation}: cannot convert weights to {value!r:.60}; expected one of {known}")
+    return str(value)
+
+
 def choice(operation: str, name: str, value: str, options: Any) -> Any:
     """The member of an enumeration that `value` names."""
-    if value not in options.__members__:
+    if value not in list(options.__members__):
         raise Error(f"{operation}: {name} is {value!r}; expected one of {', '.join(options.__members__)}")
     return options[value]
 

@@ -7,7 +7,20 @@ from typing import Any
 import numpy as np
 
 from kernlet import _core
-from kernlet._arguments import Array, Tensor, as_array, choice, fill, floats, native, optional_whole, whole
+from kernlet._arguments import (
+    Array,
+    Tensor,
+    as_array,
+    choice,
+    fill,
+    floats,
+    format_name,
+    native,
+    optional_real,
+    optional_whole,
+    real,
+    whole,
+)
 from kernlet._core import Error
 
 _SCALING_KEYS = ("factor", "low_freq_factor", "high_freq_factor", "original_max_position_embeddings")
@@ -21,6 +34,8 @@ def rope_frequencies(dim: int, theta: float = 10000.0, scaling: Mapping[str, Any
     """
     if not 0 < whole("rope_frequencies", "dim", dim) <= _MAX_DIM or dim % 2:
         raise Error(f"rope_frequencies: dim is {dim}; expected an even number from 2 to {_MAX_DIM}")
+    if not isinstance(scaling, Mapping | None):
+        raise Error(f"rope_frequencies: scaling is {scaling!r:.60}; expected a dict with a 'rope_type'")
     given = dict(scaling or {})
     kind = given.pop("rope_type", given.pop("type", "default"))
     member = choice("rope_frequencies", "rope_type", kind, _core.RopeScaling)
@@ -28,7 +43,8 @@ def rope_frequencies(dim: int, theta: float = 10000.0, scaling: Mapping[str, Any
     if set(given) != set(needed):
         raise Error(f"rope_frequencies: {kind} scaling has {sorted(given)}; expected {sorted(needed)}")
     frequencies = np.empty(dim // 2)
-    _core.rope_frequencies(theta, member, *(given.get(key, 1) for key in _SCALING_KEYS), frequencies)
+    factors = (real("rope_frequencies", key, given.get(key, 1)) for key in _SCALING_KEYS)
+    _core.rope_frequencies(real("rope_frequencies", "theta", theta), member, *factors, frequencies)
     return frequencies
 
 
@@ -55,7 +71,8 @@ class KVCache:
 
     def __init__(self, heads: int, head_dim: int, capacity: int, kv: str = "f16") -> None:
         self._cache = _core.KvCache(
-            *(whole("KVCache", "a size", size) for size in (heads, head_dim, capacity)), kv
+            *(whole("KVCache", "a size", size) for size in (heads, head_dim, capacity)),
+            format_name("KVCache", "kv", kv),
         )
 
     @property
@@ -85,8 +102,13 @@ def cached_attention(
     Consecutive query heads share a key head. `scale` is 1 / sqrt(dim) by default, and `window` counts
     the keys that a query sees, its own included.
     """
+    if not isinstance(cache, KVCache):
+        raise Error(f"cached_attention: cache is a {type(cache).__name__}; expected a kernlet.KVCache")
     queries = floats("cached_attention", "q", q)
     kernel = partial(
-        _core.cached_attention, cache._cache, scale, optional_whole("cached_attention", "window", window)
+        _core.cached_attention,
+        cache._cache,
+        optional_real("cached_attention", "scale", scale),
+        optional_whole("cached_attention", "window", window),
     )
     return fill("cached_attention", kernel, [queries], queries.shape, queries.dtype, out)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from kernlet import _core
-from kernlet._arguments import optional_whole, whole
+from kernlet._arguments import optional_real, optional_whole, real, whole
 from kernlet._core import Error
 from kernlet._session import Progress, Session
 from kernlet._tokenizer import TextStream, Tokenizer
@@ -26,7 +26,7 @@ class _StopStrings:
     """Holds back text for as long as it could turn out to be the start of a stop string."""
 
     def __init__(self, stop: str | Iterable[str]) -> None:
-        self._stops = [stop] if isinstance(stop, str) else list(stop)
+        self._stops = [stop] if isinstance(stop, str) or not isinstance(stop, Iterable) else list(stop)
         if not all(isinstance(text, str) and text for text in self._stops):
             raise Error(f"generate: stop is {stop!r:.60}; expected strings that are not empty")
         self.held = ""
@@ -68,7 +68,9 @@ class Generation(Iterator[str]):
             else whole("generate", "seed", sampling.seed, bits=65) % 2**64
         )
         top_k = optional_whole("generate", "top_k", sampling.top_k)
-        self._sampler = _core.Sampler(session._vocabulary, sampling.temperature, top_k, sampling.top_p, seed)
+        top_p = optional_real("generate", "top_p", sampling.top_p)
+        temperature = real("generate", "temperature", sampling.temperature)
+        self._sampler = _core.Sampler(session._vocabulary, temperature, top_k, top_p, seed)
 
         #: How many tokens of prompt were read, and how long that took.
         self.prompt_tokens = len(prompt)

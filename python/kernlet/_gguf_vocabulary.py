@@ -129,6 +129,8 @@ def _build(metadata: _Metadata) -> Vocabulary:
         raise Error(
             f"unsupported tokenizer model {model!r:.80}; expected 'llama' (SentencePiece) or 'gpt2' (BPE)"
         )
+    if model == "gpt2" and splitter is None:
+        raise Error("the splitter (tokenizer.ggml.pre) is missing; use a newer conversion of the model")
     if model == "gpt2" and splitter not in SPLITTERS:
         known = ", ".join(SPLITTERS)
         raise Error(f"unsupported splitter (tokenizer.ggml.pre) {splitter!r:.80}; expected one of {known}")

@@ -24,9 +24,19 @@ _PART_NUMBER = re.compile(r"-\d{5}(?=-of-\d{5}\.gguf$)")
 
 def locate(source: Source, *, weights: bool = True) -> Path:
     """The local path of a file, a folder, a hub id or "hub-id:file.gguf"."""
+    if not isinstance(source, str | os.PathLike):
+        raise Error(f"got {source!r:.60}; expected a path or a hub id")
     text = os.fspath(source)
+    if "://" in text:
+        raise Error(f"{text!r} is a URL; give a hub id, as in owner/name or owner/name:file.gguf")
     path = Path(os.path.expanduser(text))  # noqa: PTH111 - Path's own raises for an unknown user
     if text and os.path.exists(path):  # noqa: PTH110 - Path's own raises for a name that is too long
+        if (
+            path.is_dir()
+            and not any(path.glob("*.json"))
+            and (found := min(path.glob("*.gguf"), default=None))
+        ):
+            raise Error(f"{path} is not a Hugging Face folder; name a GGUF file in it, such as {found}")
         return path.absolute()
     match = _HUB_SOURCE.fullmatch(text) if isinstance(source, str) else None
     if match is None or match["repository"].lower().endswith((".gguf", ".json", ".safetensors")):

@@ -14,12 +14,15 @@ from kernlet._arguments import (
     fill,
     float_name,
     floats,
+    format_name,
     native,
     raw_bytes,
+    target_format,
     token_ids,
     whole,
 )
 from kernlet._core import Error
+from kernlet._quant import block_bytes
 
 
 class Weights:
@@ -31,7 +34,8 @@ class Weights:
     def __init__(self, array: Tensor, format: str | None = None) -> None:
         matrix = floats("Weights", "the array", array)
         self._packed = _core.Weights.from_array(
-            native(matrix), float_name(matrix.dtype) if format is None else format
+            native(matrix),
+            float_name(matrix.dtype) if format is None else target_format("Weights", "format", format),
         )
 
     @classmethod
@@ -39,11 +43,14 @@ class Weights:
         """From GGML's bytes for a matrix of `shape` [out, in], in any format, such as "q4_k"."""
         if len(shape) != 2:
             raise Error(f"Weights: shape {list(shape)}; expected [out, in]")
+        format = format_name("Weights", "format", format)
         weights = cls.__new__(cls)
-        sizes = (whole("Weights", "a size", size) for size in shape)
-        weights._packed = _core.Weights.from_blocks(
-            raw_bytes("Weights", "data", data).reshape(-1), format, *sizes
-        )
+        rows, columns = (whole("Weights", "a size", size) for size in shape)
+        blocks = raw_bytes("Weights", "data", data)
+        # GGUF lists a shape backwards, and the byte count alone would not show that mistake.
+        if blocks.ndim == 2 and len(blocks) != rows and blocks.shape[1] != block_bytes(format):
+            raise Error(f"Weights: data has {len(blocks)} rows, but shape [out, in] is {[rows, columns]}")
+        weights._packed = _core.Weights.from_blocks(blocks.reshape(-1), format, rows, columns)
         return weights
 
     @property

@@ -16,7 +16,7 @@ def available_isas() -> list[str]:
 
 def set_max_isa(ceiling: str) -> None:
     """Uses the best available variant up to `ceiling`, such as "avx2" or "avx512-base"."""
-    _core.set_max_isa(ceiling)
+    _core.set_max_isa(str(ceiling))
 
 
 def last_path() -> str:

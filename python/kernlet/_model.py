@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from kernlet import _core
-from kernlet._arguments import choice, whole
+from kernlet._arguments import choice, target_format, whole
 from kernlet._core import Error
 from kernlet._generation import Generation, Sampling
 from kernlet._hub import Source, locate
@@ -33,6 +33,8 @@ class LanguageModel:
         if device != "cpu":
             raise Error(f"LanguageModel: device is {device!r}; expected 'cpu'")
         mode = choice("LanguageModel", "precision", precision, _core.Precision)
+        if weights is not None:
+            target_format("LanguageModel", "weights", weights)
         self._path = locate(source)
         self._model = _core.LanguageModel.load(self._path, weights, mode, progress)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from kernlet import _core
-from kernlet._arguments import Array, Tensor, choice, fill, floats, whole
+from kernlet._arguments import Array, Tensor, choice, fill, floats, real, whole
 from kernlet._core import Error
 
 
@@ -59,7 +59,13 @@ def softmax(x: Tensor, axis: int = -1, *, out: Tensor | None = None) -> Array:
 
 def rms_norm(x: Tensor, weight: Tensor, eps: float = 1e-5, *, out: Tensor | None = None) -> Array:
     """x / sqrt(mean(x**2) + eps) * weight, over the last axis."""
-    return _like_x("rms_norm", partial(_core.rms_norm, eps), out, x, floats("rms_norm", "weight", weight))
+    return _like_x(
+        "rms_norm",
+        partial(_core.rms_norm, real("rms_norm", "eps", eps)),
+        out,
+        x,
+        floats("rms_norm", "weight", weight),
+    )
 
 
 def layer_norm(
@@ -68,5 +74,10 @@ def layer_norm(
     """(x - mean) / sqrt(variance + eps) * weight + bias, over the last axis."""
     shift = None if bias is None else floats("layer_norm", "bias", bias)
     return _like_x(
-        "layer_norm", partial(_core.layer_norm, eps), out, x, floats("layer_norm", "weight", weight), shift
+        "layer_norm",
+        partial(_core.layer_norm, real("layer_norm", "eps", eps)),
+        out,
+        x,
+        floats("layer_norm", "weight", weight),
+        shift,
     )

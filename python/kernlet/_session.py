@@ -6,7 +6,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from kernlet import _core
-from kernlet._arguments import Array, Tensor, as_array, float_name, native, optional_whole, token_ids, whole
+from kernlet._arguments import (
+    Array,
+    Tensor,
+    as_array,
+    floats,
+    format_name,
+    native,
+    optional_whole,
+    token_ids,
+    whole,
+)
 from kernlet._core import Error
 
 # Called with the share of a long call that is done, from 0 to 1.
@@ -17,7 +27,9 @@ class Session:
     """Made by `LanguageModel.session`. A call that fails or is interrupted leaves it as it was."""
 
     def __init__(self, model: Any, context: int | None, kv: str) -> None:
-        self._session = _core.Session(model, optional_whole("session", "context", context), kv)
+        self._session = _core.Session(
+            model, optional_whole("session", "context", context), format_name("session", "kv", kv)
+        )
         self._vocabulary: int = model.info.vocabulary
         self._hidden: int = model.info.hidden
 
@@ -41,10 +53,14 @@ class Session:
     def hidden(self, ids_or_embeddings: Tensor) -> Array:
         """Appends ids, or embeddings [tokens, hidden]. Returns the final hidden states, [tokens, hidden]."""
         given = as_array("hidden", "the input", ids_or_embeddings)
-        if float_name(given.dtype):
-            run, given = self._session.hidden_from_embeddings, native(np.atleast_1d(given))
-        else:
+        if given.dtype.kind in "iu" or not given.size:
             run, given = self._session.hidden, self._sequence("hidden", given)
+        elif given.shape[1:] == (self._hidden,):
+            run, given = self._session.hidden_from_embeddings, native(floats("hidden", "the input", given))
+        else:
+            raise Error(
+                f"hidden: embeddings have shape {list(given.shape)}; expected [tokens, {self._hidden}]"
+            )
         states = np.empty((len(given), self._hidden), np.float32)
         run(given, states.reshape(-1))
         return states

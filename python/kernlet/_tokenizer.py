@@ -12,6 +12,11 @@ Messages: TypeAlias = Sequence[Mapping[str, Any]]
 _INCOMPLETE = "\ufffd"
 
 
+def _is_message(value: object) -> bool:
+    # Many templates would render a missing content as an empty turn.
+    return isinstance(value, Mapping) and "role" in value and ("content" in value or "tool_calls" in value)
+
+
 class Tokenizer:
     """From a GGUF file, a Hugging Face folder or its tokenizer.json, or a hub id."""
 
@@ -41,7 +46,9 @@ class Tokenizer:
         try:
             return list(self._backend.encode(text, add_special_tokens=add_special_tokens).ids)
         except (TypeError, UnicodeError):
-            raise Error(f"encode: got {text!r:.60}; expected a string of valid Unicode") from None
+            if isinstance(text, str):
+                raise Error("encode: the text is not valid Unicode; was it read as UTF-8?") from None
+            raise Error(f"encode: got {text!r:.60}; expected a string") from None
 
     def decode(self, ids: Tensor, *, skip_special_tokens: bool = True) -> str:
         checked = token_ids("decode", ids, self._size).reshape(-1).tolist()
@@ -54,11 +61,7 @@ class Tokenizer:
         vocabulary = self._vocabulary
         if vocabulary.chat_template is None:
             raise Error("the model has no chat template; give it a string rather than messages")
-        if (
-            not isinstance(messages, Sequence)
-            or not messages
-            or not all(isinstance(message, Mapping) and "role" in message for message in messages)
-        ):
+        if not (isinstance(messages, Sequence) and messages and all(map(_is_message, messages))):
             raise Error(
                 f"got {messages!r:.60}; expected messages such as [{{'role': 'user', 'content': 'Hi'}}]"
             )

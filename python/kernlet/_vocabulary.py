@@ -57,7 +57,8 @@ def from_tokenizer_json(path: Path) -> Vocabulary:
     try:
         backend = tokenizers.Tokenizer.from_str(text)
     except Exception as error:  # the library raises nothing narrower
-        raise Error(f"{path}: not a tokenizer: {error}") from None
+        reason = "it is a Git LFS pointer" if text.startswith("version https://git-lfs") else error
+        raise Error(f"{path}: not a tokenizer: {reason}") from None
     # A file may keep the limits that it was trained with, which would silently cut a prompt.
     backend.no_truncation()
     backend.no_padding()

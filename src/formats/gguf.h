@@ -5,6 +5,7 @@
 
 namespace kernlet {
 
+// NOLINTNEXTLINE(bugprone-exception-escape): it sees throws in Json's constructor that null cannot reach.
 struct GgufModel {
   Json metadata;
   StoredTensors tensors;

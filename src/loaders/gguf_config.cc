@@ -6,6 +6,7 @@ namespace {
 
 void read_rope(Settings& config, Checkpoint& checkpoint, Decoder& decoder) {
   config.require_unused("rope.dimension_count", decoder.head_dim);
+  config.require_unused("rope.scaling.attn_factor", 1);
   const std::string type = config.text("rope.scaling.type", "linear");
   if (type != "linear" && type != "none") {
     fail("unsupported RoPE scaling '", printable(type), "'; expected none, linear, or Llama 3's rope_freqs");

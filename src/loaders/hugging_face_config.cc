@@ -39,6 +39,7 @@ void read_rope(Settings& config, const Family& family, Decoder& decoder) {
     RopeScaling scaling;
     if (type == "linear") {
       scaling = {RopeScaling::Kind::linear, rope.number("factor")};
+      rope.value("original_max_position_embeddings");  // sometimes written, and of no effect
     } else if (type == "llama3") {
       scaling = {RopeScaling::Kind::llama3, rope.number("factor"), rope.number("low_freq_factor"),
                  rope.number("high_freq_factor"), rope.number("original_max_position_embeddings")};

@@ -22,7 +22,7 @@ int32_t likeliest(std::span<const float> logits) {
     if (logits[id] <= highest) [[likely]]
       continue;
     require(logits[id] < kInfinity, "sample: the logit of token ", id, " is ", logits[id],
-            "; the weights may be damaged");
+            "; the weights may be damaged, or an f16 KV cache may have overflowed (try f32)");
     best = id;
     highest = logits[id];
   }

@@ -70,6 +70,7 @@ def test_a_damaged_gguf(damage, words, tmp_path):
         ({"llama.expert_count": 8}, "expert_count is 8"),
         ({"llama.rope.dimension_count": 8}, "dimension_count is 8"),
         ({"llama.logit_scale": 0.5}, "logit_scale"),
+        ({"llama.rope.scaling.attn_factor": 1.2}, "attn_factor"),
         ({"llama.block_count": "two"}, "block_count"),
         ({"llama.block_count": 1}, "unsupported tensor 'blk.1"),
         ({"llama.block_count": 3}, "blk.2.* is missing"),
@@ -157,6 +158,13 @@ def test_a_shard_must_be_in_the_folder(tmp_path):
     refused(tmp_path, "same folder")
     index.unlink()
     refused(tmp_path, "neither model.safetensors")
+
+
+def test_what_is_not_a_model(tmp_path):
+    (tmp_path / "model.gguf").touch()
+    refused(tmp_path, "name a GGUF file in it, such as .*model.gguf")
+    refused("https://example.invalid/owner/name", "is a URL")
+    refused(None, "expected a path or a hub id")
 
 
 def test_wrong_options(tmp_path):

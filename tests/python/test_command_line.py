@@ -39,6 +39,11 @@ def test_run_passes_its_options_on_and_reads_a_windows_prompt(folder):
     assert output == "".join(expected) + "\n"
 
 
+def test_a_context_past_the_trained_length_gets_a_warning(tmp_path):
+    _, errors = run("run", save_with_tokenizer(babbler(), tmp_path), "-p", "?", "-n", 1, "--context", 513)
+    assert "trained on 512 tokens" in errors
+
+
 def test_a_models_text_cannot_steer_a_terminal(tmp_path):
     ours, theirs = pty.openpty()
     process = start("run", save_with_tokenizer(reciter("a\x1b[2Jb"), tmp_path), "-p", "?", stdout=theirs)
@@ -102,7 +107,7 @@ def test_check_covers_every_kernel_and_target():
     ("arguments", "given", "words"),
     [
         ("run MODEL -p Why? --context 30", {}, "context is full"),
-        ("run MODEL", {}, "prompt is empty"),
+        ("run Why?", {}, "'Why?' was read as the model"),
         ("run MODEL", {"stdin": "Why?".encode("utf-16")}, "not UTF-8"),
         ("run MODEL -p Why? --top-p 2", {"status": 2}, "--top-p"),
         ("run MODEL -p Why? --weights q3", {"status": 2}, "q3"),

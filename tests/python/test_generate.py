@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import kernlet
@@ -78,7 +79,17 @@ def test_a_seed_repeats_a_sample(babbling):
 
 @pytest.mark.parametrize(
     "options",
-    [{"temperature": -1}, {"top_k": 0}, {"top_p": 1.5}, {"max_tokens": -1}, {"stop": [""]}, {"seed": 0.5}],
+    [
+        {"temperature": -1},
+        {"temperature": None},
+        {"stop": 5},
+        {"kv": np.float16},
+        {"top_k": 0},
+        {"top_p": 1.5},
+        {"max_tokens": -1},
+        {"stop": [""]},
+        {"seed": 0.5},
+    ],
 )
 def test_a_wrong_option_is_named_before_any_text(babbling, options):
     with pytest.raises(kernlet.Error, match=next(iter(options))):

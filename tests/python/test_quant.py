@@ -90,7 +90,9 @@ def test_weights_quantize_as_gguf_does(format):
         (lambda: kernlet.dequantize(bytes(35), "q8_0"), "35 bytes"),
         (lambda: kernlet.dequantize(bytes(34), "q3_k"), "q3_k"),
         (lambda: kernlet.vec_dot(bytes(144), "q4_k", bytes(34)), "q8_k"),
+        (lambda: kernlet.vec_dot(bytes(18), "q4_0", bytes(68)), "64 activations"),
         (lambda: kernlet.Weights.from_blocks(bytes(34), "q8_0", (2, 32)), "34 bytes"),
+        (lambda: kernlet.Weights.from_blocks(np.zeros((32, 68), np.uint8), "q8_0", (64, 32)), "32 rows"),
         (lambda: kernlet.Weights.from_blocks(bytes(34), "q8_0", (2**40, 2**40)), "1099511627776"),
     ],
 )

@@ -58,7 +58,7 @@ def test_templates_and_special_tokens(both_kinds):
     ("changes", "words"),
     [
         ({"tokenizer.ggml.pre": "deepseek-coder"}, "splitter .*'deepseek-coder'; expected one of .*tekken"),
-        ({"tokenizer.ggml.pre": None}, "splitter"),
+        ({"tokenizer.ggml.pre": None}, "splitter .*is missing"),
         ({"tokenizer.ggml.model": "bert"}, "'bert'"),
         ({"tokenizer.ggml.merges": ["a b"]}, "merges"),
         ({"tokenizer.ggml.tokens": None}, "tokens is missing"),
@@ -99,6 +99,7 @@ def test_wrong_arguments_are_named(both_kinds):
         (lambda: tokenizer.encode("\ud800"), "valid Unicode"),
         (lambda: tokenizer.encode(None), "expected a string"),
         (lambda: tokenizer.apply_chat_template(["hello"]), "expected messages"),
+        (lambda: tokenizer.apply_chat_template([{"role": "user", "text": "Hi"}]), "expected messages"),
     ]:
         with pytest.raises(kernlet.Error, match=words):
             call()

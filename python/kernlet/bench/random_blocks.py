@@ -6,6 +6,7 @@ import numpy as np
 
 from kernlet import _core
 from kernlet._arguments import Array, bfloat16
+from kernlet._quant import block_bytes
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,8 @@ def random_rows(random: np.random.Generator, format: str, rows: int, columns: in
         values = random.standard_normal((rows, columns), np.float32) * np.float32(deviation)
         return values.astype(bfloat16()).view(np.uint8)
     scaling = _SCALINGS[format]
-    size = _core.row_bytes(format, _core.block_values(format))
     stored = random.integers(0, 256, (rows, _core.row_bytes(format, columns)), np.uint8)
-    halves = stored.reshape(-1, size).view(np.float16)
+    halves = stored.reshape(-1, block_bytes(format)).view(np.float16)
     # Signs vary, as they do in real files, so that an offset of half a step does not add up.
     scales = random.choice([-1.0, 1.0], len(halves)) * deviation / scaling.deviation
     halves[:, scaling.scale_offset // 2] = scales

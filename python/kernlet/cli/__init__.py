@@ -12,6 +12,7 @@ app = typer.Typer(
     help="Fast, reproducible inference on CPUs.",
     add_completion=False,
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
 for command in (text.run, text.chat, perplexity.perplexity, machine.info, machine.check, bench.bench):

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import kernlet
 from kernlet._hub import locate
-from kernlet.cli.terminal import progress_bar
+from kernlet.cli.terminal import note, progress_bar
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL_HELP = "A GGUF file, a Hugging Face folder, a hub id, or hub-id:file.gguf."
@@ -51,7 +51,11 @@ Context = Annotated[int | None, Option(min=1, help="The most tokens that the con
 
 
 def load(
-    model: str | None, weights: WeightFormat | None, precision: PrecisionMode, threads: int | None
+    model: str | None,
+    weights: WeightFormat | None,
+    precision: PrecisionMode,
+    threads: int | None,
+    context: int | None,
 ) -> kernlet.LanguageModel:
     kernlet.isa()  # a misspelt KERNLET_MAX_ISA should not wait for a download
     kernlet.set_threads(threads or kernlet.threads())
@@ -59,4 +63,7 @@ def load(
         model, weights = DEFAULT_MODEL, weights or WeightFormat.q8_0
     path = locate(model)
     with progress_bar("Loading") as progress:
-        return kernlet.LanguageModel(path, weights and weights.value, precision.value, progress=progress)
+        loaded = kernlet.LanguageModel(path, weights and weights.value, precision.value, progress=progress)
+    if context and context > loaded.trained_context:
+        note(f"The model was trained on {loaded.trained_context} tokens; its results get worse past that.")
+    return loaded

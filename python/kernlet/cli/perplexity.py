@@ -39,7 +39,7 @@ def perplexity(
     from kernlet._vocabulary import read_text  # loads the tokenizers library
 
     text = read_text(file)
-    loaded = options.load(model, weights, precision, threads)
+    loaded = options.load(model, weights, precision, threads, context)
     ids = loaded.tokenizer.encode(text)
     start = loaded.tokenizer.encode("")[:1]
     start = start if start == ids[:1] else []  # the start token, if the model uses one, opens every chunk

@@ -45,7 +45,7 @@ def _stream(start: Callable[[Progress], Generation], pieces: list[str]) -> None:
 
 def _read_prompt() -> str:
     if sys.stdin is None or sys.stdin.isatty():
-        raise Error("no prompt: give one with -p, or on standard input")
+        return ""
     try:
         return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n")
     except UnicodeDecodeError as error:
@@ -72,8 +72,9 @@ def run(
     """Answer one prompt."""
     text = _read_prompt() if prompt is None else prompt
     if not text:
-        raise Error("the prompt is empty: give one with -p, or on standard input")
-    loaded = options.load(model, weights, precision, threads)
+        taken = f" ({model!r:.60} was read as the model)" if model else ""
+        raise Error(f"the prompt is empty: give one with -p, or on standard input{taken}")
+    loaded = options.load(model, weights, precision, threads, context)
     if not raw and not loaded.tokenizer.has_chat_template:
         note("The model has no chat template, so it continues the prompt.")
         raw = True
@@ -132,7 +133,7 @@ def chat(
     context: options.Context = None,
 ) -> None:
     """Hold a conversation in the terminal."""
-    loaded = options.load(model, weights, precision, threads)
+    loaded = options.load(model, weights, precision, threads, context)
     if not loaded.tokenizer.has_chat_template:
         raise Error("the model has no chat template; use `kernlet run --raw` to continue a text")
     conversation = _Conversation(
@@ -145,7 +146,7 @@ def chat(
         note("> ", end="")
         line = sys.stdin.readline()
         question = line.strip()
-        if not line or question == "/exit":
+        if not line or question in ("/exit", "/quit"):
             return
         if question == "/reset":
             messages = list(opening)

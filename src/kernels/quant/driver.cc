@@ -48,7 +48,10 @@ void vec_dot(std::span<const std::byte> weights, Format format, std::span<const 
           "vec_dot: ", activations.size(), " bytes of activations; expected whole ", paired.name,
           " blocks of ", paired.block_bytes, " bytes");
   const Dims shape{std::ssize(out), blocks * paired.block_values};
-  const int64_t bytes = checked_row_bytes("vec_dot", format, shape, weights.size());
+  const int64_t bytes = row_bytes(format, shape[1]);
+  require(std::ssize(weights) == bytes * shape[0], "vec_dot: ", weights.size(), " bytes of ", name(format),
+          " weights; expected ", bytes * shape[0], " for ", shape[0], " rows as long as the ", shape[1],
+          " activations");
   const auto loop = dispatch("vec_dot", format).vec_dot;
   parallel_for(executor, team_size(executor, shape.product() / 8), shape[0],
                [&](int64_t begin, int64_t end, int) {
