@@ -28,6 +28,7 @@ target_compile_definitions(kernlet_options INTERFACE KERNLET_TOP_TARGET=${KERNLE
 target_compile_options(kernlet_options INTERFACE -ffp-contract=off -fno-math-errno $<$<CONFIG:Release>:-O2>
   -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${KERNLET_WERROR}>:-Werror>)
 if(KERNLET_SANITIZE)
+  target_compile_definitions(kernlet_options INTERFACE KERNLET_SANITIZED)
   target_compile_options(kernlet_options INTERFACE -fsanitize=${KERNLET_SANITIZE} -fno-sanitize-recover=all)
   target_link_options(kernlet_options INTERFACE -fsanitize=${KERNLET_SANITIZE})
 endif()

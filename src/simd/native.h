@@ -7,8 +7,13 @@
 
 #define KERNLET_INLINE [[gnu::always_inline]] inline
 #define KERNLET_LAMBDA_INLINE __attribute__((always_inline))
-// GCC keeps an array in registers only if every loop over it is gone.
+// GCC keeps an array in registers only if every loop over it is gone. Sanitized builds do without:
+// UBSan's checks in a loop's condition make GCC reject the pragma.
+#if defined(KERNLET_SANITIZED)
+#define KERNLET_UNROLL
+#else
 #define KERNLET_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 namespace kernlet::KERNLET_TARGET::native {
 
