@@ -12,6 +12,11 @@ KERNLET_INLINE I32 dot_shorts(I32 sums, I32 a, I32 b) {
   KERNLET_BY_PARTS(I32, native::dot_shorts(sums.part[p], a.part[p], b.part[p]));
 }
 
+// -a * b, wrapping: the codes of a NaN activation can be any integer.
+KERNLET_INLINE uint32_t times_minus(int32_t a, int32_t b) {
+  return static_cast<uint32_t>(-a) * static_cast<uint32_t>(b);
+}
+
 // A running sum has the target's own form, one int32 or two int16, until total() is taken.
 template <class Native>
 struct ByteDot {
@@ -36,11 +41,11 @@ struct ByteDot {
     if constexpr (Native::kSumsInShorts) {
       // The low short sums the first two products of each quad, and the high short the others.
       const I32 placed = if_less(lane_indices() & 3, splat(2), activations, activations << 16);
-      const uint32_t both = static_cast<uint32_t>(reduce_sum(placed)) * static_cast<uint32_t>(-offset);
+      const uint32_t both = times_minus(offset, reduce_sum(placed));
       const uint32_t borrowed = (both & 0x8000) << 1;
       return static_cast<int32_t>(both + borrowed);
     }
-    return -offset * reduce_sum(activations);
+    return static_cast<int32_t>(times_minus(offset, reduce_sum(activations)));
   }
 
   KERNLET_INLINE static I32 total(I32 sums) {
