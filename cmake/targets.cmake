@@ -3,7 +3,7 @@
 
 set(KERNLET_TARGETS portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  list(APPEND KERNLET_TARGETS avx2_base avx512_base avx512_vnni)
+  list(APPEND KERNLET_TARGETS avx2_base avx512_base avx512_vnni avx512_bf16)
 endif()
 
 # For each: its SIMD header, its register size in bytes, and its compiler flags.
@@ -13,6 +13,10 @@ set(portable_settings portable.h 16)
 set(avx2_base_settings avx2.h 32 ${avx2_flags})
 set(avx512_base_settings avx512.h 64 ${avx512_flags})
 set(avx512_vnni_settings avx512.h 64 ${avx512_flags} -mavx512vnni)
+set(avx512_bf16_settings ${avx512_vnni_settings} -mavx512bf16)
+
+# A variant that few kernels gain from compiles only their files, which keeps the build short.
+set(avx512_bf16_only "/matmul/bf16_dot\\.simd\\.cc$")
 
 if(KERNLET_MAX_ISA)
   string(REPLACE "-" "_" ceiling "${KERNLET_MAX_ISA}")
@@ -34,7 +38,11 @@ function(kernlet_compile_for_each_target library)
   foreach(target IN LISTS KERNLET_TARGETS)
     set(flags ${${target}_settings})
     list(POP_FRONT flags header register_bytes)
-    add_library(kernlet_${target} OBJECT ${ARGN})
+    set(sources ${ARGN})
+    if(${target}_only)
+      list(FILTER sources INCLUDE REGEX "${${target}_only}")
+    endif()
+    add_library(kernlet_${target} OBJECT ${sources})
     target_link_libraries(kernlet_${target} PRIVATE kernlet_options)
     target_compile_options(kernlet_${target} PRIVATE ${flags} -fno-exceptions)
     target_compile_definitions(kernlet_${target} PRIVATE

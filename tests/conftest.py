@@ -21,4 +21,4 @@ def _restore_machine_settings():
 def target(request):
     """Runs a test on every target that this CPU has. Gives the target's name in paths."""
     kernlet.set_max_isa(request.param)
-    return request.param.removesuffix("-base")
+    return request.param.removesuffix("-base").replace("-bf16", "-vnni")

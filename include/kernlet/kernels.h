@@ -7,6 +7,7 @@
 #include "kernlet/elementwise.h"
 #include "kernlet/error.h"
 #include "kernlet/linear.h"
+#include "kernlet/matmul.h"
 #include "kernlet/norm.h"
 #include "kernlet/quant.h"
 #include "kernlet/rope.h"

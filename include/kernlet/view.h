@@ -13,14 +13,23 @@
 
 namespace kernlet {
 
-enum class DType : uint8_t { f32, f16, bf16 };
+/// Every kernel takes the first three. A kernel that takes others says so.
+enum class DType : uint8_t { f32, f16, bf16, f64, i8, u8, i32 };
 
 std::string_view name(DType dtype);
-constexpr int64_t element_bytes(DType dtype) { return dtype == DType::f32 ? 4 : 2; }
+[[gnu::always_inline]] constexpr int64_t element_bytes(DType dtype) {
+  if (dtype == DType::f32 || dtype == DType::i32) return 4;
+  if (dtype == DType::f16 || dtype == DType::bf16) return 2;
+  return dtype == DType::f64 ? 8 : 1;
+}
 
 constexpr DType dtype_of(const float*) { return DType::f32; }
 constexpr DType dtype_of(const Float16*) { return DType::f16; }
 constexpr DType dtype_of(const BFloat16*) { return DType::bf16; }
+constexpr DType dtype_of(const double*) { return DType::f64; }
+constexpr DType dtype_of(const int8_t*) { return DType::i8; }
+constexpr DType dtype_of(const uint8_t*) { return DType::u8; }
+constexpr DType dtype_of(const int32_t*) { return DType::i32; }
 
 inline constexpr int kMaxRank = 8;
 

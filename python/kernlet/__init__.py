@@ -5,6 +5,7 @@ from kernlet._core import Error
 from kernlet._generation import Generation
 from kernlet._linear import Weights, embedding, linear
 from kernlet._machine import available_isas, isa, last_path, set_max_isa, set_threads, threads
+from kernlet._matmul import PackedMatrix, gemm, matmul, matmul_integer
 from kernlet._model import LanguageModel
 from kernlet._quant import dequantize, quantize, vec_dot
 from kernlet._rows import exp, gated_activation, gelu, layer_norm, log, rms_norm, sigmoid, silu, softmax
@@ -18,6 +19,7 @@ __all__ = [
     "Generation",
     "KVCache",
     "LanguageModel",
+    "PackedMatrix",
     "Session",
     "Tokenizer",
     "Weights",
@@ -28,11 +30,14 @@ __all__ = [
     "exp",
     "gated_activation",
     "gelu",
+    "gemm",
     "isa",
     "last_path",
     "layer_norm",
     "linear",
     "log",
+    "matmul",
+    "matmul_integer",
     "quantize",
     "rms_norm",
     "rope",

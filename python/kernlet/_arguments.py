@@ -3,6 +3,7 @@
 import numbers
 import operator
 from collections.abc import Callable, Sequence
+from enum import StrEnum
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,8 +16,18 @@ Array: TypeAlias = NDArray[Any]
 # A NumPy array, or any CPU tensor with __dlpack__.
 Tensor: TypeAlias = Any
 
-TARGET_FORMATS = ("q8_0", "q4_0", "f32", "f16", "bf16")
+
 _FLOAT_NAMES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
+
+
+class WeightFormat(StrEnum):
+    """What weights can be converted to."""
+
+    q8_0 = "q8_0"
+    q4_0 = "q4_0"
+    f32 = "f32"
+    f16 = "f16"
+    bf16 = "bf16"
 
 
 def bfloat16() -> Any:
@@ -99,8 +110,8 @@ def format_name(operation: str, name: str, value: Any) -> str:
 
 def target_format(operation: str, name: str, value: Any) -> str:
     """A format that weights can be converted to."""
-    if format_name(operation, name, value).lower() not in TARGET_FORMATS:
-        known = ", ".join(TARGET_FORMATS)
+    if format_name(operation, name, value).lower() not in list(WeightFormat):
+        known = ", ".join(WeightFormat)
         raise Error(f"{operation}: cannot convert weights to {value!r:.60}; expected one of {known}")
     return str(value)
 

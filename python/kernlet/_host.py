@@ -23,6 +23,12 @@ def _cpu() -> str:
     return f"{name} (family {family}, model {proc_field('cpuinfo', 'model')})" if family else name
 
 
+def _last_level_cache() -> int:
+    """In bytes; a common size where the system does not say."""
+    files = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
+    return max((int(file.read_text().strip().removesuffix("K")) << 10 for file in files), default=32 << 20)
+
+
 def describe_host() -> dict[str, Any]:
     return {
         "kernlet": kernlet.__version__,
@@ -30,6 +36,7 @@ def describe_host() -> dict[str, Any]:
         "compiler": _core.compiler,
         "system": platform.platform(),
         "cpu": _cpu(),
+        "last_level_cache": _last_level_cache(),
         "affinity": sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None,
         "threads": kernlet.threads(),
         "isa": kernlet.isa(),

@@ -38,6 +38,7 @@ std::span<T> span(const Flat<T>& array) {
 }
 
 void bind_kernels(nb::module_& module);
+void bind_matmul(nb::module_& module);
 void bind_models(nb::module_& module);
 
 }  // namespace kernlet::python

@@ -3,23 +3,15 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 
-#include <vector>
-
 #include "bindings/arrays.h"
 #include "bindings/exclusive.h"
+#include "bindings/workspace.h"
 #include "kernels/quant/format.h"
 
 namespace kernlet::python {
 namespace {
 
 using Bytes = Flat<const uint8_t>;
-
-// Each thread keeps its largest workspace, so that repeated calls touch no new pages.
-Workspace workspace(int64_t bytes) {
-  thread_local std::vector<std::byte> memory;
-  if (std::ssize(memory) < bytes) memory = std::vector<std::byte>(bytes);
-  return memory;
-}
 
 template <void (*kKernel)(const ConstView&, const View&, Executor&)>
 void bind_unary(nb::module_& module, const char* name) {

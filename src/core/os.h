@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -34,6 +35,9 @@ class MappedFile {
 std::vector<int> allowed_cpus();
 int current_cpu();
 void pin(std::thread& thread, int cpu);
+
+// Of one core, or 0 if the system does not say.
+int64_t l2_cache_bytes();
 
 // Changes in the child of every fork.
 unsigned fork_generation();

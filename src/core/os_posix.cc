@@ -107,6 +107,14 @@ void pin(std::thread&, int) {}
 
 #endif
 
+int64_t l2_cache_bytes() {
+#if defined(_SC_LEVEL2_CACHE_SIZE)
+  return std::max<int64_t>(0, sysconf(_SC_LEVEL2_CACHE_SIZE));
+#else
+  return 0;
+#endif
+}
+
 unsigned fork_generation() {
   static std::atomic<unsigned> generation{0};
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++generation; });

@@ -23,24 +23,10 @@ struct TargetNames {
 constexpr TargetNames kNames[] = {{"portable", "portable", "portable"},
                                   {"avx2", "avx2-base", "avx2"},
                                   {"avx512", "avx512-base", "avx512"},
-                                  {"avx512", "avx512-vnni", "avx512-vnni"}};
+                                  {"avx512", "avx512-vnni", "avx512-vnni"},
+ {"avx512", "avx512-bf16", "avx512-bf16"}};
 
 const TargetNames& names_of(Target target) { return kNames[static_cast<int>(target)]; }
-
-Target parse_ceiling(std::string_view ceiling, std::string_view origin) {
-  for (int index = std::size(kNames) - 1; index >= 0; --index) {
-    if (kNames[index].family == ceiling || kNames[index].variant == ceiling)
-      return static_cast<Target>(index);
-  }
-  std::vector<std::string_view> valid;
-  for (const TargetNames& names : kNames) {
-    for (const std::string_view name : {names.family, names.variant}) {
-      if (std::find(valid.begin(), valid.end(), name) == valid.end()) valid.push_back(name);
-    }
-  }
-  fail(origin, ": unknown target '", ceiling, "'; expected one of ",
-       join(valid, [](auto name) { return name; }));
-}
 
 X86Features read_features() {
   X86Features features;
@@ -48,8 +34,9 @@ X86Features read_features() {
   uint32_t eax = 0, ebx = 0, ecx = 0, edx = 0;
   __get_cpuid(1, &eax, &ebx, &features.leaf1_ecx, &edx);
   __get_cpuid_count(7, 0, &eax, &features.leaf7_ebx, &features.leaf7_ecx, &edx);
+  if (eax >= 1) __get_cpuid_count(7, 1, &features.leaf7_1_eax, &ebx, &ecx, &edx);
   if ((features.leaf1_ecx & bit_OSXSAVE) != 0) {
-    __asm__ volatile("xgetbv" : "=a"(eax), "=d"(edx) : "c"(ecx));
+    __asm__ volatile("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
     features.saved_state = uint64_t{edx} << 32 | eax;
   }
 #endif
@@ -79,6 +66,21 @@ thread_local Path recorded_path{};
 
 }  // namespace
 
+Target parse_ceiling(std::string_view ceiling, std::string_view origin) {
+  for (int index = std::size(kNames) - 1; index >= 0; --index) {
+    if (kNames[index].family == ceiling || kNames[index].variant == ceiling)
+      return static_cast<Target>(index);
+  }
+  std::vector<std::string_view> valid;
+  for (const TargetNames& names : kNames) {
+    for (const std::string_view name : {names.family, names.variant}) {
+      if (std::find(valid.begin(), valid.end(), name) == valid.end()) valid.push_back(name);
+    }
+  }
+  fail(origin, ": unknown target '", ceiling, "'; expected one of ",
+       join(valid, [](auto name) { return name; }));
+}
+
 Target best_target(const X86Features& features) {
   const auto has = [](uint64_t word, std::initializer_list<int> bits) {
     return std::all_of(bits.begin(), bits.end(), [&](int bit) { return (word >> bit & 1) != 0; });
@@ -86,7 +88,8 @@ Target best_target(const X86Features& features) {
   enum { kFma = 12, kOsSavesState = 27, kAvx = 28, kF16c = 29 };               // leaf 1, ecx
   enum { kAvx2 = 5, kFoundation = 16, kDq = 17, kBw = 30, kVl = 31 };          // leaf 7, ebx
   enum { kVnni = 11 };                                                         // leaf 7, ecx
-  enum { kXmm = 1, kYmm = 2, kMasks = 5, kZmmUpperHalves = 6, kHighZmm = 7 };  // XCR0
+  enum { kBf16 = 5 };  // leaf 7.1, eax
+ enum { kXmm = 1, kYmm = 2, kMasks = 5, kZmmUpperHalves = 6, kHighZmm = 7 };  // XCR0
 
   if (!has(features.leaf1_ecx, {kFma, kOsSavesState, kAvx, kF16c}) || !has(features.leaf7_ebx, {kAvx2}) ||
       !has(features.saved_state, {kXmm, kYmm})) {
@@ -96,7 +99,8 @@ Target best_target(const X86Features& features) {
       !has(features.saved_state, {kMasks, kZmmUpperHalves, kHighZmm})) {
     return Target::avx2_base;
   }
-  return has(features.leaf7_ecx, {kVnni}) ? Target::avx512_vnni : Target::avx512_base;
+  if (!has(features.leaf7_ecx, {kVnni})) return Target::avx512_base;
+  return has(features.leaf7_1_eax, {kBf16}) ? Target::avx512_bf16 : Target::avx512_vnni;
 }
 
 Target active_target() {

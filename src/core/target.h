@@ -1,19 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 namespace kernlet {
 
 // Each one needs all that the one before it needs. cmake/targets.cmake lists them in the same order.
-enum class Target : uint8_t { portable, avx2_base, avx512_base, avx512_vnni };
+enum class Target : uint8_t { portable, avx2_base, avx512_base, avx512_vnni, avx512_bf16 };
 
 Target active_target();
+
+// The best variant of the target that `ceiling` names. An error starts with `origin`.
+Target parse_ceiling(std::string_view ceiling, std::string_view origin);
 
 // What a CPU and its OS report, apart from the asking, so that tests can pose as any machine.
 struct X86Features {
   uint32_t leaf1_ecx = 0;
   uint32_t leaf7_ebx = 0;
   uint32_t leaf7_ecx = 0;
+  uint32_t leaf7_1_eax = 0;
   uint64_t saved_state = 0;  // XCR0
 };
 

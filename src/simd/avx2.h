@@ -9,10 +9,24 @@
 namespace kernlet::KERNLET_TARGET::native {
 
 inline constexpr int kRegisters = 16;
+inline constexpr bool kHasByteDot = false;
 
 KERNLET_INLINE Floats splat(float value) { return _mm256_set1_ps(value); }
+KERNLET_INLINE Doubles splat(double value) { return _mm256_set1_pd(value); }
 KERNLET_INLINE Ints splat(int32_t value) { return Ints(_mm256_set1_epi32(value)); }
 KERNLET_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+KERNLET_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
+
+// fma() for a tile's sums. Given the choice of which operand to overwrite, g++ 12 shuffles and spills them.
+KERNLET_INLINE Floats add_product(Floats sum, Floats a, Floats b) {
+  __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+KERNLET_INLINE Doubles add_product(Doubles sum, Doubles a, Doubles b) {
+  __asm__("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+
 KERNLET_INLINE Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 KERNLET_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 KERNLET_INLINE Ints round_to_int(Floats value) { return Ints(_mm256_cvtps_epi32(value)); }
@@ -23,13 +37,51 @@ KERNLET_INLINE Ints swap_lanes(Ints v) {
   return Ints(_mm256_shuffle_epi32(__m256i(v), kDistance == 2 ? 0x4e : 0xb1));
 }
 
+template <int kSize, int kHalf>
+KERNLET_INLINE Ints zip(Ints first, Ints second) {
+  const auto a = __m256i(first), b = __m256i(second);
+  if constexpr (kSize == 1) return Ints(kHalf == 0 ? _mm256_unpacklo_epi8(a, b) : _mm256_unpackhi_epi8(a, b));
+  if constexpr (kSize == 2)
+    return Ints(kHalf == 0 ? _mm256_unpacklo_epi16(a, b) : _mm256_unpackhi_epi16(a, b));
+  if constexpr (kSize == 4)
+    return Ints(kHalf == 0 ? _mm256_unpacklo_epi32(a, b) : _mm256_unpackhi_epi32(a, b));
+  return Ints(kHalf == 0 ? _mm256_unpacklo_epi64(a, b) : _mm256_unpackhi_epi64(a, b));
+}
+
 KERNLET_INLINE Ints load_i8(const void* from) { return Ints(_mm256_cvtepi8_epi32(_mm_loadu_si64(from))); }
 KERNLET_INLINE Ints load_u16(const void* from) { return Ints(_mm256_cvtepu16_epi32(load_as<__m128i>(from))); }
 KERNLET_INLINE Floats load_f16(const void* from) { return _mm256_cvtph_ps(load_as<__m128i>(from)); }
 
+// The load fills both halves for free, which leaves one shuffle where widening and shifting are two.
+KERNLET_INLINE Floats load_bf16(const void* from) {
+  const __m256i places = _mm256_setr_epi8(-1, -1, 0, 1, -1, -1, 2, 3, -1, -1, 4, 5, -1, -1, 6, 7, -1, -1, 8,
+                                          9, -1, -1, 10, 11, -1, -1, 12, 13, -1, -1, 14, 15);
+  return Floats(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_as<__m128i>(from)), places));
+}
+
 KERNLET_INLINE Ints load_pieces(const void* const* pieces) {
   return Ints(_mm256_set_m128i(load_as<__m128i>(pieces[1]), load_as<__m128i>(pieces[0])));
 }
+
+// Not vmaskmov: it has no bytes or halves, its stores are microcoded on AMD, and QEMU 7 faults on the
+// lanes that it masks.
+KERNLET_INLINE Ints load_first(const void* from, int count) {
+  const auto* bytes = static_cast<const uint8_t*>(from);
+  if (count < 8)
+    return Ints(_mm256_zextsi128_si256(_mm_cvtsi64_si128(int64_t(load_under_eight(bytes, count)))));
+  // The rest is loaded backwards from the end, and shifted down into place. Index -1 gives a zero.
+  static constexpr int8_t kShifts[32] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
+                                         -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
+  const auto shift = load_as<__m128i>(kShifts + 16 - count % 16);
+  if (count >= 16) {
+    const __m128i rest = _mm_shuffle_epi8(load_as<__m128i>(bytes + count - 16), shift);
+    return Ints(_mm256_set_m128i(rest, load_as<__m128i>(bytes)));
+  }
+  const __m128i rest = _mm_shuffle_epi8(_mm_loadu_si64(bytes + count - 8), shift);
+  return Ints(_mm256_zextsi128_si256(_mm_unpacklo_epi64(_mm_loadu_si64(bytes), rest)));
+}
+
+KERNLET_INLINE void store_first(void* to, Ints values, int count) { store_by_halving(to, values, count); }
 
 KERNLET_INLINE void store_i8(void* to, Ints values) {
   const auto v = __m256i(values);

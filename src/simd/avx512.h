@@ -18,8 +18,21 @@ namespace kernlet::KERNLET_TARGET::native {
 inline constexpr int kRegisters = 32;
 
 KERNLET_INLINE Floats splat(float value) { return _mm512_set1_ps(value); }
+KERNLET_INLINE Doubles splat(double value) { return _mm512_set1_pd(value); }
 KERNLET_INLINE Ints splat(int32_t value) { return Ints(_mm512_set1_epi32(value)); }
 KERNLET_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+KERNLET_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return _mm512_fmadd_pd(a, b, c); }
+
+// fma() for a tile's sums. Given the choice of which operand to overwrite, g++ 12 shuffles and spills them.
+KERNLET_INLINE Floats add_product(Floats sum, Floats a, Floats b) {
+  __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+KERNLET_INLINE Doubles add_product(Doubles sum, Doubles a, Doubles b) {
+  __asm__("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+
 KERNLET_INLINE Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
 KERNLET_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
 KERNLET_INLINE Ints round_to_int(Floats value) { return Ints(_mm512_cvtps_epi32(value)); }
@@ -31,14 +44,34 @@ KERNLET_INLINE Ints swap_lanes(Ints v) {
   return Ints(_mm512_shuffle_epi32(__m512i(v), kDistance == 2 ? _MM_PERM_BADC : _MM_PERM_CDAB));
 }
 
+template <int kSize, int kHalf>
+KERNLET_INLINE Ints zip(Ints first, Ints second) {
+  const auto a = __m512i(first), b = __m512i(second);
+  if constexpr (kSize == 1) return Ints(kHalf == 0 ? _mm512_unpacklo_epi8(a, b) : _mm512_unpackhi_epi8(a, b));
+  if constexpr (kSize == 2)
+    return Ints(kHalf == 0 ? _mm512_unpacklo_epi16(a, b) : _mm512_unpackhi_epi16(a, b));
+  if constexpr (kSize == 4)
+    return Ints(kHalf == 0 ? _mm512_unpacklo_epi32(a, b) : _mm512_unpackhi_epi32(a, b));
+  return Ints(kHalf == 0 ? _mm512_unpacklo_epi64(a, b) : _mm512_unpackhi_epi64(a, b));
+}
+
 KERNLET_INLINE Ints load_i8(const void* from) { return Ints(_mm512_cvtepi8_epi32(load_as<__m128i>(from))); }
 KERNLET_INLINE Ints load_u16(const void* from) { return Ints(_mm512_cvtepu16_epi32(load_as<__m256i>(from))); }
+KERNLET_INLINE Floats load_bf16(const void* from) { return Floats(Words(load_u16(from)) << 16); }
 KERNLET_INLINE Floats load_f16(const void* from) { return _mm512_cvtph_ps(load_as<__m256i>(from)); }
 
 KERNLET_INLINE Ints load_pieces(const void* const* pieces) {
   const __m256i low = _mm256_set_m128i(load_as<__m128i>(pieces[1]), load_as<__m128i>(pieces[0]));
   const __m256i high = _mm256_set_m128i(load_as<__m128i>(pieces[3]), load_as<__m128i>(pieces[2]));
   return Ints(_mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1));
+}
+
+KERNLET_INLINE Ints load_first(const void* from, int count) {
+  return Ints(_mm512_maskz_loadu_epi8((uint64_t{1} << count) - 1, from));
+}
+
+KERNLET_INLINE void store_first(void* to, Ints values, int count) {
+  _mm512_mask_storeu_epi8(to, (uint64_t{1} << count) - 1, __m512i(values));
 }
 
 KERNLET_INLINE void store_i8(void* to, Ints values) { store_as(to, _mm512_cvtsepi32_epi8(__m512i(values))); }
@@ -58,7 +91,19 @@ KERNLET_INLINE Ints dot_shorts(Ints sums, Ints a, Ints b) {
   return Ints(_mm512_add_epi32(__m512i(sums), _mm512_madd_epi16(__m512i(a), __m512i(b))));
 }
 
+#if defined(__AVX512BF16__)
+#define KERNLET_HAS_BF16_DOT
+
+// Adds each lane's two bf16 products to an f32. Denormals are read and written as zero.
+KERNLET_INLINE Floats dot_bf16(Floats sums, Ints a, Ints b) {
+  __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+  return sums;
+}
+#endif
+
 #if defined(__AVX512VNNI__)
+
+inline constexpr bool kHasByteDot = true;
 
 struct SmallDot {
   static constexpr int kMaxSum = INT32_MAX;
@@ -80,6 +125,8 @@ struct FullDot : SmallDot {
 };
 
 #else
+
+inline constexpr bool kHasByteDot = false;
 
 // As on AVX2: see avx2.h.
 struct SmallDot {

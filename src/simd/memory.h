@@ -2,7 +2,7 @@
 
 // Loads and stores of 16 lanes, at any alignment.
 
-#include "kernlet/half.h"
+#include "simd/register.h"
 #include "simd/vector.h"
 
 namespace kernlet::KERNLET_TARGET {
@@ -29,11 +29,11 @@ KERNLET_INLINE I32 load_quarters(const void* a, const void* b, const void* c, co
   KERNLET_BY_PARTS(I32, native::load_pieces(quarters + p * 4 / kParts));
 }
 
-KERNLET_INLINE F32 load(const float* from) {
-  KERNLET_BY_PARTS(F32, load_as<native::Floats>(part_at(from, p, 4)));
+// From float, Float16 or BFloat16.
+template <class T>
+KERNLET_INLINE F32 load(const T* from) {
+  KERNLET_BY_PARTS(F32, load_register(from + p * native::kWidth));
 }
-KERNLET_INLINE F32 load(const Float16* from) { KERNLET_BY_PARTS(F32, native::load_f16(part_at(from, p, 2))); }
-KERNLET_INLINE F32 load(const BFloat16* from) { return from_bits(load_u16(from) << 16); }
 KERNLET_INLINE F32 load(const int8_t* from) { return to_f32(load_i8(from)); }
 
 KERNLET_INLINE void store_words(void* to, I32 values) {
@@ -47,24 +47,14 @@ KERNLET_INLINE void store_i8(void* to, I32 values) {
   for (int p = 0; p < kParts; ++p) native::store_i8(part_at(to, p, 1), values.part[p]);
 }
 
-KERNLET_INLINE void store(float* to, F32 values) {
+// To float, Float16 or BFloat16.
+template <class T>
+KERNLET_INLINE void store(T* to, F32 values) {
   KERNLET_UNROLL
-  for (int p = 0; p < kParts; ++p) store_as(part_at(to, p, 4), values.part[p]);
+  for (int p = 0; p < kParts; ++p) store_register(to + p * native::kWidth, values.part[p]);
 }
 
-KERNLET_INLINE void store(Float16* to, F32 values) {
-  KERNLET_UNROLL
-  for (int p = 0; p < kParts; ++p) native::store_f16(part_at(to, p, 2), values.part[p]);
-}
 
-KERNLET_INLINE void store(BFloat16* to, F32 values) {
-  const I32 bits = bits_of(values);
-  const I32 nearest_even = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
-  const I32 halves =
-      if_less(splat(kInfinityBits), magnitude_bits(values), (bits >> 16) | splat(0x40), nearest_even);
-  KERNLET_UNROLL
-  for (int p = 0; p < kParts; ++p) native::store_u16(part_at(to, p, 2), halves.part[p]);
-}
 
 KERNLET_INLINE I32 lane_indices() {
   static constexpr int32_t kIndices[kLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};

@@ -18,10 +18,15 @@
 namespace kernlet::KERNLET_TARGET::native {
 
 using Floats = float __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
+using Doubles = double __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
 using Ints = int32_t __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
 using Words = uint32_t __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
 
-inline constexpr int kWidth = KERNLET_REGISTER_BYTES / 4;
+using Shorts = int16_t __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
+using UnsignedShorts = uint16_t __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
+
+inline constexpr int kBytes = KERNLET_REGISTER_BYTES;
+inline constexpr int kWidth = kBytes / 4;
 
 template <class T>
 KERNLET_INLINE T load_as(const void* from) {
@@ -41,6 +46,35 @@ KERNLET_INLINE void conceal([[maybe_unused]] Register& value) {
 #if defined(__x86_64__)
   __asm__ volatile("" : "+v"(value));
 #endif
+}
+
+// The same for a pointer or a stride.
+template <class T>
+KERNLET_INLINE void conceal_address(T& address) {
+  __asm__ volatile("" : "+r"(address));
+}
+
+// Each lane's two int8 at even places, or at odd ones, as int16.
+KERNLET_INLINE Shorts even_bytes(Ints v) { return Shorts(UnsignedShorts(v) << 8) >> 8; }
+KERNLET_INLINE Shorts odd_bytes(Ints v) { return Shorts(v) >> 8; }
+
+// For targets without masks: the first `count` of 8 bytes, by two loads that may overlap. Little-endian.
+KERNLET_INLINE uint64_t load_under_eight(const uint8_t* from, int count) {
+  if (count >= 4)
+    return load_as<uint32_t>(from) | uint64_t{load_as<uint32_t>(from + count - 4)} << 8 * (count - 4);
+  if (count >= 2) return load_as<uint16_t>(from) | uint64_t{from[count - 1]} << 8 * (count - 1);
+  return count == 1 ? from[0] : 0;
+}
+
+// The same for writing part of a register: one store for each bit of `count`.
+KERNLET_INLINE void store_by_halving(void* to, Ints values, int count) {
+  int done = 0;
+  KERNLET_UNROLL
+  for (int bit = 4; bit >= 0; --bit) {
+    if ((1 << bit) >= kBytes || (count >> bit & 1) == 0) continue;
+    __builtin_memcpy(static_cast<char*>(to) + done, reinterpret_cast<const char*>(&values) + done, 1 << bit);
+    done += 1 << bit;
+  }
 }
 
 }  // namespace kernlet::KERNLET_TARGET::native

@@ -8,16 +8,18 @@
 namespace kernlet::KERNLET_TARGET::native {
 
 inline constexpr int kRegisters = 16;
+inline constexpr bool kHasByteDot = false;
 
-using Shorts = int16_t __attribute__((vector_size(16)));
-using UnsignedShorts = uint16_t __attribute__((vector_size(16)));
-
+KERNLET_INLINE Doubles splat(double value) { return Doubles{value, value}; }
 KERNLET_INLINE Floats splat(float value) { return Floats{value, value, value, value}; }
 KERNLET_INLINE Ints splat(int32_t value) { return Ints{value, value, value, value}; }
 
 // Rounds twice, since a fused one in software is 20 times slower. This is why `portable` has bits
 // of its own.
 KERNLET_INLINE Floats fma(Floats a, Floats b, Floats c) { return a * b + c; }
+KERNLET_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return a * b + c; }
+KERNLET_INLINE Floats add_product(Floats sum, Floats a, Floats b) { return a * b + sum; }
+KERNLET_INLINE Doubles add_product(Doubles sum, Doubles a, Doubles b) { return a * b + sum; }
 KERNLET_INLINE Floats min(Floats a, Floats b) { return a < b ? a : b; }
 KERNLET_INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
 
@@ -30,6 +32,27 @@ template <int kDistance>
 KERNLET_INLINE Ints swap_lanes(Ints v) {
   return Ints{v[kDistance], v[1 ^ kDistance], v[2 ^ kDistance], v[3 ^ kDistance]};
 }
+
+template <int kSize, int kHalf>
+KERNLET_INLINE Ints zip(Ints a, Ints b) {
+  Ints zipped;
+  KERNLET_UNROLL
+  for (int at = 0; at < kBytes; at += kSize) {
+    const auto* from = reinterpret_cast<const char*>(at / kSize % 2 == 0 ? &a : &b);
+    __builtin_memcpy(reinterpret_cast<char*>(&zipped) + at, from + 8 * kHalf + at / (2 * kSize) * kSize,
+                     kSize);
+  }
+  return zipped;
+}
+
+KERNLET_INLINE Ints load_first(const void* from, int count) {
+  using Longs = uint64_t __attribute__((vector_size(16)));
+  const auto* bytes = static_cast<const uint8_t*>(from);
+  if (count < 8) return Ints(Longs{load_under_eight(bytes, count), 0});
+  return Ints(Longs{load_as<uint64_t>(bytes), load_under_eight(bytes + 8, count - 8)});
+}
+
+KERNLET_INLINE void store_first(void* to, Ints values, int count) { store_by_halving(to, values, count); }
 
 template <class T>
 KERNLET_INLINE Ints load_widened(const void* from) {
@@ -51,6 +74,8 @@ KERNLET_INLINE void store_i8(void* to, Ints values) { store_narrowed<int8_t>(to,
 KERNLET_INLINE void store_u16(void* to, Ints values) { store_narrowed<uint16_t>(to, values); }
 KERNLET_INLINE Ints load_pieces(const void* const* pieces) { return load_as<Ints>(pieces[0]); }
 
+KERNLET_INLINE Floats load_bf16(const void* from) { return Floats(Words(load_u16(from)) << 16); }
+
 KERNLET_INLINE Floats load_f16(const void* from) {
   const Ints bits = load_u16(from);
   const Ints magnitude = bits & 0x7fff;
@@ -65,8 +90,6 @@ KERNLET_INLINE void store_f16(void* to, Floats values) {
   }
 }
 
-KERNLET_INLINE Shorts even_bytes(Ints v) { return Shorts(UnsignedShorts(v) << 8) >> 8; }
-KERNLET_INLINE Shorts odd_bytes(Ints v) { return Shorts(v) >> 8; }
 KERNLET_INLINE Ints low_shorts(Ints v) { return Ints(Words(v) << 16) >> 16; }
 
 KERNLET_INLINE Ints dot_shorts(Ints sums, Ints a, Ints b) {

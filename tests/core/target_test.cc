@@ -5,8 +5,8 @@
 namespace kernlet {
 namespace {
 
-// CPUID and XCR0 of a CPU with everything: FMA, OSXSAVE, AVX, F16C; AVX2, AVX-512 F, DQ, BW, VL; VNNI.
-constexpr X86Features kEverything{0x38001000, 0xc0030020, 0x800, 0xe7};
+// CPUID and XCR0 of a CPU with everything: FMA, OSXSAVE, AVX, F16C; AVX2, AVX-512 F, DQ, BW, VL; VNNI; BF16.
+constexpr X86Features kEverything{0x38001000, 0xc0030020, 0x800, 0x20, 0xe7};
 
 template <class Word>
 Target best_without(Word X86Features::*word, int bit) {
@@ -16,7 +16,8 @@ Target best_without(Word X86Features::*word, int bit) {
 }
 
 TEST(Target, EachFeatureIsNeeded) {
-  EXPECT_EQ(best_target(kEverything), Target::avx512_vnni);
+  EXPECT_EQ(best_target(kEverything), Target::avx512_bf16);
+ EXPECT_EQ(best_without(&X86Features::leaf7_1_eax, 5), Target::avx512_vnni);
   EXPECT_EQ(best_without(&X86Features::leaf7_ecx, 11), Target::avx512_base);
   for (const int bit : {16, 17, 30, 31})
     EXPECT_EQ(best_without(&X86Features::leaf7_ebx, bit), Target::avx2_base);

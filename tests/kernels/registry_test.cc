@@ -30,15 +30,16 @@ TEST_P(Kernel, MatchesItsReferenceWithTheSameBitsOnAnyThreadsAndTunedTarget) {
       const Trial trial = kernel.draw(inputs);
       trial.run(pools[1 + seed % 3]);
       const Numbers result = trial.result();
-      EXPECT_LE(relative_error(result, trial.expected), kernel.tolerance);
+      EXPECT_LE(relative_error(result, trial.expected()), kernel.tolerance);
 
       const std::string path = last_path() + "/";
       EXPECT_TRUE(path.starts_with(kernel.name.substr(0, kernel.name.find('/')) + "/")) << path;
-      EXPECT_NE(path.find("/" + target_in_path() + "/"), std::string::npos) << path;
+      const bool on_bf16_dot = isa_variant() == "avx512-bf16" && path.starts_with("gemm/bf16/avx512-bf16/");
+      EXPECT_TRUE(on_bf16_dot || path.find("/" + target_in_path() + "/") != std::string::npos) << path;
 
       trial.run(pools[0]);
       EXPECT_TRUE(same_bits(trial.result(), result)) << "on one thread";
-      if (isa() == "portable") return;
+      if (isa() == "portable" || !kernel.same_bits_on_tuned_targets) return;
       if (tuned.empty()) tuned = result;
       EXPECT_TRUE(same_bits(result, tuned)) << "against the first tuned target";
     });

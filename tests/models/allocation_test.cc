@@ -3,6 +3,7 @@
 #include <new>
 
 #include "kernels/quant/format.h"
+#include "kernlet/matmul.h"
 #include "kernlet/sampler.h"
 #include "support/random_decoder.h"
 #include "support/targets.h"
@@ -54,6 +55,17 @@ TEST(Allocations, ThereAreNoneAfterASessionIsMade) {
     }
     EXPECT_EQ(allocations, before);
   }
+}
+
+TEST(Allocations, DenseProductsMakeNone) {
+  ThreadPool pool(3);
+  const Floats x(90 * 5000, 1);
+  Floats y(90 * 90);
+  std::vector<std::byte> workspace(matmul_workspace_bytes(pool.width()));
+  const int64_t before = allocations;
+  for (const int64_t side : {1, 8, 90})
+    matmul({x.data(), {side, 5000}}, {x.data(), {5000, side}}, {y.data(), {side, side}}, workspace, pool);
+  EXPECT_EQ(allocations, before);
 }
 
 }  // namespace

@@ -6,19 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 import kernlet
+from kernlet._arguments import WeightFormat
 from kernlet._hub import locate
 from kernlet.cli.terminal import note, progress_bar
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL_HELP = "A GGUF file, a Hugging Face folder, a hub id, or hub-id:file.gguf."
-
-
-class WeightFormat(StrEnum):
-    q8_0 = "q8_0"
-    q4_0 = "q4_0"
-    f32 = "f32"
-    f16 = "f16"
-    bf16 = "bf16"
 
 
 class PrecisionMode(StrEnum):

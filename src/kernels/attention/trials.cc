@@ -8,11 +8,10 @@ namespace kernlet {
 namespace {
 
 Trial attention_trial(Inputs& inputs, KvType type) {
-  const int64_t tokens = inputs.one_in(2) ? 1 : inputs.between(2, 40),
-                length = tokens + inputs.between(0, 400);
-  const int64_t dim = inputs.one_in(2) ? 64 : inputs.between(1, 130);
-  const KvShape shape{inputs.between(1, 3), dim, length + inputs.between(0, 1), type};
-  const int64_t heads = shape.heads * inputs.between(1, 7);
+  const int64_t tokens = inputs.m(inputs.one_in(2) ? 1 : inputs.between(2, 40)), length = tokens + inputs.n(inputs.between(0, 400));
+  const int64_t dim = inputs.unless_timed(inputs.one_in(2) ? 64 : inputs.between(1, 130), 128);
+  const KvShape shape{inputs.k(inputs.between(1, 3) * 4 * dim, 4 * dim) / (4 * dim), dim, length + inputs.between(0, 1), type};
+  const int64_t heads = shape.heads * inputs.unless_timed(inputs.between(1, 7), 4);
   const int64_t window = inputs.one_in(3) ? inputs.between(1, 200) : length;
 
   const View queries = inputs.gaussian({tokens, heads, dim}, 2);
@@ -21,16 +20,16 @@ Trial attention_trial(Inputs& inputs, KvType type) {
   const View out = inputs.output(queries.shape);
   const auto storage = inputs.bytes(KvCache::storage_bytes(shape));
   const Workspace workspace =
-      inputs.bytes(cached_attention_workspace_bytes(shape, heads, static_cast<int>(inputs.between(1, 8))));
+      inputs.bytes(cached_attention_workspace_bytes(shape, heads, inputs.threads()));
   return {[=](Executor& executor) {
             KvCache cache(shape, storage);
             cache.append(keys, values, executor);
             cached_attention(queries, cache, {{}, window}, out, workspace, executor);
           },
           [=] { return numbers_of(out); },
-          reference::cached_attention(numbers_of(queries), reference::as_cached(numbers_of(keys), shape),
+          [=] { return reference::cached_attention(numbers_of(queries), reference::as_cached(numbers_of(keys), shape),
                                       reference::as_cached(numbers_of(values), shape), shape, heads,
-                                      1 / std::sqrt(dim), window)};
+                                      1 / std::sqrt(dim), window); }};
 }
 
 }  // namespace

@@ -17,4 +17,7 @@ struct Ceilings {
 // Takes about half a second, on all the executor's threads. `read_bytes` is the size of the array read.
 Ceilings measure_ceilings(int64_t read_bytes, Executor& executor);
 
+// Bytes read and written per second, by a memcpy whose two arrays take `bytes` together.
+double measure_copy(int64_t bytes, Executor& executor);
+
 }  // namespace kernlet

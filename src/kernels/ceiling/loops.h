@@ -12,7 +12,8 @@ struct CeilingLoops {
   int operations_per_round;  // of the f32 loop; the int8 loop does four times as many
   Peak f32_peak;
   Peak int8_peak;
-  int32_t (*read)(const void* data, int64_t bytes);
+  // As one prefetched stream, and as four: which is faster depends on the CPU.
+  int32_t (*reads[2])(const void* data, int64_t bytes);
 };
 
 }  // namespace kernlet

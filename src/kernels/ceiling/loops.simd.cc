@@ -44,19 +44,25 @@ int32_t int8_peak(int64_t rounds) {
   }));
 }
 
+template <int kStreams>
 int32_t read(const void* data, int64_t bytes) {
-  I32 seen = splat(0);
-#pragma GCC unroll 4
-  for (int64_t offset = 0; offset + 64 <= bytes; offset += 64) {
-    prefetch(data, offset + 4096);
-    seen = seen | load_words(static_cast<const char*>(data) + offset);
+  I32 seen[kStreams] = {};
+  const int64_t run = bytes / kStreams;
+  for (int64_t offset = 0; offset + 64 <= run; offset += 64) {
+    if constexpr (kStreams == 1) prefetch(data, offset + 4096);
+    KERNLET_UNROLL
+    for (int stream = 0; stream < kStreams; ++stream)
+      seen[stream] = seen[stream] | load_words(static_cast<const char*>(data) + stream * run + offset);
   }
-  return reduce_sum(seen);
+  KERNLET_UNROLL
+  for (int stream = 1; stream < kStreams; ++stream) seen[0] = seen[0] | seen[stream];
+  return reduce_sum(seen[0]);
 }
 
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(CeilingLoops, 2 * kLanes * kChains, f32_peak, int8_peak, KERNLET_TARGET::read)
+KERNLET_EXPORT_LOOPS(CeilingLoops, 2 * kLanes * kChains, f32_peak, int8_peak,
+                     {KERNLET_TARGET::read<1>, KERNLET_TARGET::read<4>})
 
 }  // namespace kernlet

@@ -9,7 +9,11 @@ namespace kernlet {
 template <class Loops, Target>
 const Loops& compiled_loops();
 
-template <class Loops, Target kHighest = Target::KERNLET_TOP_TARGET>
+// The variants above this one compile only the files that cmake/targets.cmake names for them.
+inline constexpr Target kTopFullTarget =
+    Target::KERNLET_TOP_TARGET < Target::avx512_vnni ? Target::KERNLET_TOP_TARGET : Target::avx512_vnni;
+
+template <class Loops, Target kHighest = kTopFullTarget>
 const Loops& loops_for(Target target) {
   if constexpr (kHighest != Target::portable) {
     if (target < kHighest)

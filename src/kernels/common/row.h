@@ -19,7 +19,7 @@ struct Row {
 }
 
 [[gnu::always_inline]] inline Row advanced(Row row, int64_t elements) {
-  row.data = static_cast<char*>(row.data) + elements * (row.dtype == DType::f32 ? 4 : 2);
+  row.data = static_cast<char*>(row.data) + elements * element_bytes(row.dtype);
   return row;
 }
 

@@ -10,8 +10,17 @@ namespace kernlet {
 
 inline const char* type_name(DType dtype) { return name(dtype).data(); }
 
+using Types = std::initializer_list<DType>;
+// What kernels that compute in f32 take.
+inline constexpr Types kFloatTypes = {DType::f32, DType::f16, DType::bf16};
+
 template <class Void>
-void require_valid(const char* operation, const char* argument, const BasicView<Void>& view) {
+void require_valid(const char* operation, const char* argument, const BasicView<Void>& view,
+                   Types types = kFloatTypes) {
+  if (std::find(types.begin(), types.end(), view.dtype) == types.end()) {
+    fail(operation, ": ", argument, " has type ", name(view.dtype), "; expected ",
+         types.size() > 1 ? "one of " : "", join(types, type_name));
+  }
   dense_strides(view.shape);
   require(view.strides.rank() == view.rank(), operation, ": ", argument, " has shape ", view.shape,
           " but strides ", view.strides);
@@ -20,14 +29,14 @@ void require_valid(const char* operation, const char* argument, const BasicView<
 
 template <class Void>
 void require_shape(const char* operation, const char* argument, const BasicView<Void>& view,
-                   const Dims& expected) {
-  require(view.shape == expected, operation, ": ", argument, " has shape ", view.shape, "; expected ",
+                   const Dims& expected, Types types = kFloatTypes) {
+ require(view.shape == expected, operation, ": ", argument, " has shape ", view.shape, "; expected ",
           expected);
-  require_valid(operation, argument, view);
+  require_valid(operation, argument, view, types);
 }
 
-inline void require_output(const char* operation, const View& out, const Dims& expected) {
-  require_shape(operation, "out", out, expected);
+inline void require_output(const char* operation, const View& out, const Dims& expected, Types types = kFloatTypes) {
+ require_shape(operation, "out", out, expected, types);
   for (int axis = 0; axis < out.rank(); ++axis) {
     require(out.strides[axis] != 0 || out.shape[axis] <= 1 || expected.product() == 0, operation,
             ": out has strides ", out.strides, "; expected a place of its own for each element");

@@ -19,9 +19,9 @@ struct PanelBlock {
   uint32_t words[kWords][kLanes];
 };
 
-// Float formats are stored by bands, as [column][row], with columns padded with zeros to a multiple
-// of this. A whole band, so that one token has at least two chains of additions in one stream.
-inline constexpr int kFloatBlockValues = 16;
+// Float formats are stored by bands, as [column][row]: a whole band, so that one token has at least two
+// chains of additions in one stream. A band's slice of 128 columns (16 KB of f32) stays in L1.
+inline constexpr int kFloatBlockValues = 128;
 
 // Activations, as prepared for one format's loop. Tokens are stored in groups as wide as the tile,
 // block by block, so that a tile reads them as one stream.

@@ -20,6 +20,7 @@ enum class Epilogue : uint8_t {
 struct Product {
   const void* weights;
   int64_t rows;
+  int64_t columns;
   int64_t blocks;  // in a row
   const void* activations;
   Row bias;

@@ -8,9 +8,9 @@ namespace kernlet {
 namespace KERNLET_TARGET {
 namespace {
 
-template <class T>
+template <DType kType>
 constexpr LinearLoops::ForFormat float_loops() {
-  return {kFloatBlockValues, sizeof(FloatActivations), kFloatTileTokens, prepare_floats, multiply_floats<T>};
+  return {kFloatBlockValues, sizeof(FloatActivations), kFloatGroupTokens, prepare_floats, multiply_floats<kType>};
 }
 
 template <class Reader>
@@ -22,7 +22,7 @@ constexpr LinearLoops::ForFormat block_loops() {
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(LinearLoops, {float_loops<float>(), float_loops<Float16>(), float_loops<BFloat16>(),
+KERNLET_EXPORT_LOOPS(LinearLoops, {float_loops<DType::f32>(), float_loops<DType::f16>(), float_loops<DType::bf16>(),
                                    block_loops<ReadQ8_0>(), block_loops<ReadQ4_0>(), block_loops<ReadQ5_0>(),
                                    block_loops<ReadQ5_1>(), block_loops<ReadQ4K>(), block_loops<ReadQ5K>(),
                                    block_loops<ReadQ6K>()})

@@ -15,7 +15,7 @@ struct DrawnWeights {
 
 DrawnWeights draw_weights(Inputs& inputs, Format format) {
   const int64_t block = info(format).block_values;
-  const int64_t rows = inputs.between(8, 150), columns = block * inputs.between(1, 768 / block);
+  const int64_t rows = inputs.n(inputs.between(8, 150)), columns = inputs.k(block * inputs.between(1, 768 / block), block);
   const auto stored = inputs.blocks(format, rows, columns);
   return {stored, Weights::from_blocks(stored, format, rows, columns,
                                        inputs.bytes(Weights::storage_bytes(format, rows, columns)))};
@@ -24,28 +24,29 @@ DrawnWeights draw_weights(Inputs& inputs, Format format) {
 Trial linear_trial(Inputs& inputs, Format format) {
   const DrawnWeights drawn = draw_weights(inputs, format);
   const Weights& weights = drawn.packed;
-  const int64_t tokens = inputs.one_in(2) ? inputs.between(1, 6) : inputs.between(7, 30);
+  const int64_t tokens = inputs.m(inputs.one_in(2) ? inputs.between(1, 6) : inputs.between(7, 30));
   const View x = inputs.gaussian({tokens, weights.columns()});
   const View bias = inputs.one_in(2) ? inputs.gaussian({weights.rows()}) : View{};
   const View out = inputs.output({tokens, weights.rows()});
   const Workspace workspace =
-      inputs.bytes(linear_workspace_bytes(weights, tokens, static_cast<int>(inputs.between(1, 8))));
+      inputs.bytes(linear_workspace_bytes(weights, tokens, inputs.threads()));
   return {[=](Executor& executor) { linear(x, weights, bias, out, workspace, Precision::exact, executor); },
           [=] { return numbers_of(out); },
-          reference::linear(numbers_of(x), drawn.stored, format, numbers_of(bias), weights.columns())};
+          [=] { return reference::linear(numbers_of(x), drawn.stored, format, numbers_of(bias), weights.columns()); }, 2.0 * static_cast<double>(tokens * weights.rows() * weights.columns())};
 }
 
 Trial embedding_trial(Inputs& inputs, Format format) {
   const DrawnWeights drawn = draw_weights(inputs, format);
   const Weights& table = drawn.packed;
-  const Numbers values = rounded_to_f32(reference::dequantize(drawn.stored, format));
-  std::vector<int32_t> ids(inputs.between(1, 20));
-  Numbers expected;
-  for (int32_t& id : ids) {
-    id = static_cast<int32_t>(inputs.between(0, table.rows() - 1));
-    expected.insert(expected.end(), values.begin() + id * table.columns(),
-                    values.begin() + (id + 1) * table.columns());
-  }
+  std::vector<int32_t> ids(inputs.m(inputs.between(1, 20)));
+  for (int32_t& id : ids) id = static_cast<int32_t>(inputs.between(0, table.rows() - 1));
+  const auto expected = [=] {
+    const Numbers values = rounded_to_f32(reference::dequantize(drawn.stored, format));
+    Numbers rows;
+    for (const int32_t id : ids)
+      rows.insert(rows.end(), values.begin() + id * table.columns(), values.begin() + (id + 1) * table.columns());
+    return rows;
+  };
   const View out = inputs.output({std::ssize(ids), table.columns()});
   return {[=](Executor& executor) { embedding(table, ids, out, executor); }, [=] { return numbers_of(out); },
           expected};

@@ -8,14 +8,14 @@ namespace {
 constexpr float kEps = 1e-5F;
 
 Dims draw_shape(Inputs& inputs) {
-  return {inputs.between(1, 3), inputs.between(1, 12), inputs.between(3, 1200)};
+  return {inputs.unless_timed(inputs.between(1, 3), 1), inputs.m(inputs.between(1, 12)), inputs.k(inputs.between(3, 1200))};
 }
 
 Trial rms_norm_trial(Inputs& inputs) {
   const View x = inputs.gaussian(draw_shape(inputs)), weight = inputs.gaussian({x.shape.last()});
   const View out = inputs.output(x.shape);
   return {[=](Executor& executor) { rms_norm(x, weight, kEps, out, executor); },
-          [=] { return numbers_of(out); }, reference::rms_norm(numbers_of(x), numbers_of(weight), kEps)};
+          [=] { return numbers_of(out); }, [=] { return reference::rms_norm(numbers_of(x), numbers_of(weight), kEps); }};
 }
 
 Trial layer_norm_trial(Inputs& inputs) {
@@ -24,14 +24,14 @@ Trial layer_norm_trial(Inputs& inputs) {
   const View out = inputs.output(x.shape);
   return {[=](Executor& executor) { layer_norm(x, weight, bias, kEps, out, executor); },
           [=] { return numbers_of(out); },
-          reference::layer_norm(numbers_of(x), numbers_of(weight), numbers_of(bias), kEps)};
+          [=] { return reference::layer_norm(numbers_of(x), numbers_of(weight), numbers_of(bias), kEps); }};
 }
 
 Trial softmax_trial(Inputs& inputs) {
   const View x = inputs.gaussian(draw_shape(inputs), 3);
   const View out = inputs.output(x.shape);
   return {[=](Executor& executor) { softmax(x, -1, out, executor); }, [=] { return numbers_of(out); },
-          reference::softmax(numbers_of(x), x.shape.last())};
+          [=] { return reference::softmax(numbers_of(x), x.shape.last()); }};
 }
 
 }  // namespace

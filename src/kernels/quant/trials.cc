@@ -14,35 +14,36 @@ Numbers numbers_of_bytes(std::span<const std::byte> bytes) {
 }
 
 int64_t draw_columns(Inputs& inputs, Format format) {
-  return info(format).block_values * inputs.between(1, 1024 / info(format).block_values);
+  const int64_t block = info(format).block_values;
+ return inputs.k(block * inputs.between(1, 1024 / block), block);
 }
 
 Trial dequantize_trial(Inputs& inputs, Format format) {
-  const int64_t rows = inputs.between(1, 40), columns = draw_columns(inputs, format);
+  const int64_t rows = inputs.m(inputs.between(1, 40)), columns = draw_columns(inputs, format);
   const auto blocks = inputs.blocks(format, rows, columns);
   const View out = inputs.output({rows, columns});
   return {[=](Executor& executor) { dequantize(blocks, format, out, executor); },
-          [=] { return numbers_of(out); }, rounded_to_f32(reference::dequantize(blocks, format))};
+          [=] { return numbers_of(out); }, [=] { return rounded_to_f32(reference::dequantize(blocks, format)); }};
 }
 
 Trial quantize_trial(Inputs& inputs, Format format) {
-  const int64_t rows = inputs.between(1, 40), columns = draw_columns(inputs, format);
+  const int64_t rows = inputs.m(inputs.between(1, 40)), columns = draw_columns(inputs, format);
   const View x = inputs.gaussian({rows, columns});
   const auto blocks = inputs.bytes(rows * row_bytes(format, columns));
   return {[=](Executor& executor) { quantize(x, format, blocks, executor); },
           [=] { return numbers_of_bytes(blocks); },
-          numbers_of_bytes(reference::quantize(numbers_of(x), format))};
+          [=] { return numbers_of_bytes(reference::quantize(numbers_of(x), format)); }};
 }
 
 Trial vec_dot_trial(Inputs& inputs, Format format) {
-  const int64_t rows = inputs.between(8, 300), columns = draw_columns(inputs, format);
+  const int64_t rows = inputs.n(inputs.between(8, 300)), columns = draw_columns(inputs, format);
   const Format paired = vec_dot_activations(format);
   const auto weights = inputs.blocks(format, rows, columns), x = inputs.blocks(paired, 1, columns);
   const std::span out(reinterpret_cast<float*>(inputs.bytes(4 * rows).data()), rows);
   return {[=](Executor& executor) { vec_dot(weights, format, x, out, executor); },
           [=] { return Numbers(out.begin(), out.end()); },
-          reference::product(reference::dequantize(x, paired), reference::dequantize(weights, format), {},
-                             columns)};
+          [=] { return reference::product(reference::dequantize(x, paired), reference::dequantize(weights, format), {},
+                             columns); }, 2.0 * static_cast<double>(rows * columns)};
 }
 
 }  // namespace

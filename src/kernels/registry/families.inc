@@ -1,4 +1,5 @@
 // The kernel families. Each has a folder, whose trials.cc lists its kernels for the registry.
+KERNLET_FAMILY(matmul)
 KERNLET_FAMILY(linear)
 KERNLET_FAMILY(quant)
 KERNLET_FAMILY(attention)

@@ -18,19 +18,25 @@ void for_each_element(const ConstView& view, const Visit& visit) {
   }
 }
 
-void set_element(void* element, DType dtype, float value) {
-  if (dtype == DType::f32) *static_cast<float*>(element) = value;
-  if (dtype == DType::f16) *static_cast<Float16*>(element) = to_float16(value);
-  if (dtype == DType::bf16) *static_cast<BFloat16*>(element) = to_bfloat16(value);
-}
-
 }  // namespace
+
+void set_element(void* element, DType dtype, double value) {
+  const auto narrow = static_cast<float>(value);
+  if (dtype == DType::f64) *static_cast<double*>(element) = value;
+  if (dtype == DType::f32) *static_cast<float*>(element) = narrow;
+  if (dtype == DType::f16) *static_cast<Float16*>(element) = to_float16(narrow);
+  if (dtype == DType::bf16) *static_cast<BFloat16*>(element) = to_bfloat16(narrow);
+}
 
 Numbers numbers_of(const ConstView& view) {
   Numbers numbers;
   if (view.absent()) return numbers;
   for_each_element(view, [&](const void* element) {
     if (view.dtype == DType::f32) numbers.push_back(*static_cast<const float*>(element));
+    if (view.dtype == DType::f64) numbers.push_back(*static_cast<const double*>(element));
+    if (view.dtype == DType::i8) numbers.push_back(*static_cast<const int8_t*>(element));
+    if (view.dtype == DType::u8) numbers.push_back(*static_cast<const uint8_t*>(element));
+    if (view.dtype == DType::i32) numbers.push_back(*static_cast<const int32_t*>(element));
     if (view.dtype == DType::f16) numbers.push_back(to_float(*static_cast<const Float16*>(element)));
     if (view.dtype == DType::bf16) numbers.push_back(to_float(*static_cast<const BFloat16*>(element)));
   });
@@ -59,7 +65,7 @@ std::span<std::byte> Inputs::bytes(int64_t count) {
   return {buffers_.back().get(), static_cast<size_t>(count)};
 }
 
-View Inputs::array(const Dims& shape, DType dtype) {
+View Inputs::output(const Dims& shape, DType dtype) {
   Dims strides = dense_strides(shape);
   int64_t first = 0, last = shape.product() - 1;
   if (one_in(4)) {
@@ -77,13 +83,21 @@ View Inputs::array(const Dims& shape, DType dtype) {
 }
 
 View Inputs::gaussian(const Dims& shape, float deviation, float mean) {
-  const View view = array(shape, one_in(4) ? static_cast<DType>(between(1, 2)) : DType::f32);
-  for_each_element(
-      view, [&](void* element) { set_element(element, view.dtype, mean + deviation * next_gaussian()); });
+  return values(shape, one_in(4) ? static_cast<DType>(between(1, 2)) : DType::f32, deviation, mean);
+}
+
+View Inputs::values(const Dims& shape, DType dtype, float deviation, float mean) {
+  const View view = output(shape, dtype);
+  for_each_element(view, [&](void* element) {
+    // The factor fills the low bits of an f64.
+ const double factor = dtype == DType::f64 ? 0.999999937 : 1;
+ if (element_bytes(dtype) > 1) return set_element(element, dtype, factor * (mean + deviation * next_gaussian()));
+    *static_cast<std::byte*>(element) = static_cast<std::byte>(random_.next());
+  });
   return view;
 }
 
-View Inputs::output(const Dims& shape) { return array(shape, DType::f32); }
+
 
 std::span<std::byte> Inputs::blocks(Format format, int64_t rows, int64_t columns) {
   const std::span<std::byte> stored = bytes(rows * row_bytes(format, columns));

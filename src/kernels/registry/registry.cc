@@ -40,7 +40,7 @@ KernelCheck check_kernel(const KernelEntry& kernel, int trials, Executor& execut
     Inputs inputs(seed);
     const Trial trial = kernel.draw(inputs);
     trial.run(executor);
-    check = {last_path(), std::max(check.worst_error, relative_error(trial.result(), trial.expected))};
+    check = {last_path(), std::max(check.worst_error, relative_error(trial.result(), trial.expected()))};
   }
   return check;
 }

@@ -13,7 +13,9 @@ namespace kernlet {
 struct Trial {
   std::function<void(Executor&)> run;
   std::function<Numbers()> result;
-  Numbers expected;
+  std::function<Numbers()> expected;
+  // Multiplications and additions, where they are the measure of speed.
+  double operations = 0;
 };
 
 struct KernelEntry {
@@ -21,6 +23,7 @@ struct KernelEntry {
   // On the relative L2 error against the reference. Zero means exact.
   double tolerance;
   std::function<Trial(Inputs&)> draw;
+  bool same_bits_on_tuned_targets = true;
 };
 
 using KernelList = std::vector<KernelEntry>;

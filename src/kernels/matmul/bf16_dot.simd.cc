@@ -1,0 +1,53 @@
+// bf16 products on the dot instruction, for the one target that has it.
+
+#include "kernels/matmul/dots.simd.h"
+#include "kernels/matmul/pack_words.simd.h"
+
+#if defined(KERNLET_HAS_BF16_DOT)
+
+namespace kernlet {
+namespace KERNLET_TARGET {
+namespace {
+
+struct PairMath {
+  using AStep = uint32_t;
+  using BStep = uint32_t;
+  using Sum = float;
+  static constexpr int kStepValues = 2;
+  static constexpr int kPhases = 1;
+
+  KERNLET_INLINE static native::Words split(native::Words b, int /*phase*/) { return b; }
+  KERNLET_INLINE static native::Floats multiply_add(native::Floats sum, native::Words a, native::Words b) {
+    return native::dot_bf16(sum, native::Ints(a), native::Ints(b));
+  }
+};
+
+void pack_a(const Matrix& a, int64_t rows, int64_t depth, std::byte* to, int64_t stride, const ZeroPoints&) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t k = 0; k < depth; k += native::kBytes / 2)
+      store_as(to + row * stride + 2 * k, load_elements<2>(a.from(row, k).data, a.column_stride, depth - k));
+  }
+}
+
+constexpr Arithmetic kPairs{.target = Target::KERNLET_TARGET,
+                            .sum_type = DType::f32,
+                            .step_values = 2,
+                            .a_step_bytes = 4,
+                            .panel_columns = kPanelRegisters * native::kWidth,
+                            .pack_a = pack_a,
+                            .pack_b = pack_words<2>,
+                            .pack_constant = nullptr,
+                            .packed = multiply_tiles<PairMath>,
+                            .constant = nullptr,
+                            .stream = nullptr,
+                            .dots = multiply_dots<PairMath>,
+                            .finish = nullptr};
+
+}  // namespace
+}  // namespace KERNLET_TARGET
+
+KERNLET_EXPORT_LOOPS(Bf16DotLoops, kPairs)
+
+}  // namespace kernlet
+
+#endif

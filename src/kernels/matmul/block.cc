@@ -1,0 +1,187 @@
+// Goto's loops around the micro-kernel: a slice of B sits in L2, and every row of A passes it.
+
+#include "kernels/matmul/block.h"
+
+#include <cstring>
+
+namespace kernlet {
+namespace {
+
+// A zero point, shifted as its operand is on the way to `wanted`.
+int32_t shifted_zero(const Matrix& zero, DType operand, DType wanted) {
+  const auto byte = zero.data == nullptr ? 0 : static_cast<int32_t>(*zero.data);
+  const int32_t value = operand == DType::i8 ? (byte ^ 128) - 128 : byte;
+  return operand == wanted ? value : wanted == DType::u8 ? value + 128 : value - 128;
+}
+
+class Block {
+ public:
+  Block(const Problem& problem, const Plan& plan, int64_t row, int64_t column, Scratch& scratch)
+      : problem_(problem),
+        plan_(plan),
+        math_(*plan.arithmetic),
+        scratch_(scratch),
+        row_(row),
+        column_(column),
+        rows_(smaller(plan.block_rows, problem.m - row)),
+        columns_(smaller(plan.block_columns, problem.n - column)),
+        sums_columns_(needs_column_sums(problem)),
+        in_out_(sums_in_out(problem, plan)) {
+    const int64_t line = 64 / element_bytes(math_.sum_type);
+    sums_ = in_out_ ? problem[kOut].from(row, column)
+                    : Matrix{scratch.sums, round_up(columns_, 16) + line, 1, math_.sum_type};
+  }
+
+  void compute() {
+    if (problem_.is_integer()) load_zero_points();
+    Tiles tiles;
+    tiles.sums_stride = sums_.row_bytes();
+    tiles.columns = columns_;
+    tiles.unsigned_b = problem_[kB].dtype == DType::u8;
+    for (int64_t k = 0; k < problem_.k; k += plan_.slice) {
+      const int64_t depth = smaller(plan_.slice, problem_.k - k);
+      const Panels b = slice_of_b(k, depth);
+      for (int64_t row = 0; row < rows_; row += kChunkRows) {
+        const int64_t rows = smaller(kChunkRows, rows_ - row);
+        set_chunk_of_a(tiles, row, rows, k, depth);
+        multiply_slabs(tiles, b, row, k, depth);
+        // While the sums are still in the cache. Zero points have to wait for the last row.
+        if (k + depth == problem_.k && !problem_.is_integer()) finish(row, rows);
+      }
+    }
+    if (problem_.is_integer()) {
+      subtract_zero_points();
+      finish(0, rows_);
+    }
+  }
+
+ private:
+  Panels constant_slice(int64_t k) const {
+    Panels panels = constant_panels(problem_[kB].data, problem_[kB].dtype, problem_.k);
+    panels.data = panels.at(problem_.is_integer() ? k / 4 : k, column_, 0);
+    return panels;
+  }
+
+  Panels slice_of_b(int64_t k, int64_t depth) const {
+    const Matrix& b = problem_[kB];
+    const int64_t size = element_bytes(b.dtype);
+    if (plan_.b_source == BSource::rows_in_place)
+      return {b.from(k, column_).data, b.row_bytes(), kOnePanel, 0, false};
+    if (plan_.b_source == BSource::columns_in_place)
+      return {b.from(k, column_).data, b.column_stride * size, kOnePanel, 0, false};
+
+    const int64_t lane_bytes = element_bytes(math_.sum_type), step_bytes = math_.panel_columns * lane_bytes;
+    Panels packed{scratch_.b, step_bytes, math_.panel_columns,
+                  ceil_div(depth, math_.step_values) * step_bytes + 64, true};
+    if (!problem_.constant_b) {
+      math_.pack_b(b.from(k, column_), depth, columns_, packed);
+      return packed;
+    }
+    const Panels constant = constant_slice(k);
+    if (plan_.b_source == BSource::constant) return constant;
+    for (int64_t column = 0; column < columns_; column += constant.columns) {
+      Panels part = packed;
+      part.data = packed.at(0, column, lane_bytes);
+      math_.pack_b({constant.at(0, column, 0), constant.columns, 1, b.dtype}, depth, constant.columns, part);
+    }
+    return packed;
+  }
+
+  void set_chunk_of_a(Tiles& tiles, int64_t row, int64_t rows, int64_t k, int64_t depth) const {
+    const Matrix a = problem_[kA].from(row_ + row, k);
+    tiles.rows = rows;
+    tiles.sums = sums_.from(row, 0).data;
+    tiles.a = plan_.packs_a ? scratch_.a : a.data;
+    // The extra line keeps rows out of each other's cache sets.
+    tiles.a_stride =
+        plan_.packs_a ? plan_.slice / math_.step_values * math_.a_step_bytes + 64 : a.row_bytes();
+    if (!plan_.packs_a) return;
+    math_.pack_a(a, rows, depth, scratch_.a, tiles.a_stride, zero_points(row));
+    if (sums_columns_ && row + rows == rows_) {
+      std::byte* ones = scratch_.a + tiles.rows++ * tiles.a_stride;
+      std::memset(ones, 1, depth);
+      std::memset(ones + depth, 0, 4);
+    }
+  }
+
+  void multiply_slabs(Tiles& tiles, const Panels& b, int64_t row, int64_t k, int64_t depth) const {
+    const std::byte* a = tiles.a;
+    tiles.b = b;
+    for (int64_t done = 0; done < depth; done += plan_.slab) {
+      // Only rows in place come in several slabs.
+      tiles.a = a + done * (element_bytes(math_.sum_type) / math_.step_values);
+      tiles.b.data = b.data + done * b.step_bytes;
+      tiles.depth = smaller(plan_.slab, depth - done);
+      tiles.accumulate = k + done == 0 ? Accumulate::store : Accumulate::add;
+      tiles.next_a = plan_.prefetches ? next_chunk_of_a(row, k + done, tiles.depth) : Lookahead{};
+      tiles.b_ahead = plan_.prefetches && row == 0 ? distance_to_next(b, k + done) : 0;
+      plan_.multiply(tiles);
+    }
+  }
+
+  Lookahead next_chunk_of_a(int64_t row, int64_t k, int64_t depth) const {
+    const Matrix& a = problem_[kA];
+    const int64_t size = element_bytes(a.dtype), rows = smaller(kChunkRows, rows_ - row - kChunkRows);
+    if (rows <= 0) return {};
+    const std::byte* next = a.from(row_ + row + kChunkRows, k).data;
+    if (a.column_stride == 1) return {next, a.row_bytes(), depth * size, rows};
+    return {next, a.column_stride * size, rows * size, a.row_stride == 1 ? depth : 0};
+  }
+
+  // How far it is to the same place in the next panel or slab.
+  int64_t distance_to_next(const Panels& b, int64_t k) const {
+    if (plan_.b_source == BSource::constant) return b.panel_bytes;
+    // Rows of floats go by too fast: prefetched lines would push each other out of their one set of L1.
+    const bool zips = plan_.b_source == BSource::rows_in_place && problem_.is_integer();
+    return zips && k + plan_.slab < problem_.k ? plan_.slab * b.step_bytes : 0;
+  }
+
+  void finish(int64_t row, int64_t rows) const {
+    if (in_out_ && problem_.alpha == 1 && problem_[kC].data == nullptr) return;
+    plan_.finish({sums_.from(row, 0), problem_[kC].from(row_ + row, column_),
+                  problem_[kOut].from(row_ + row, column_), rows, columns_, problem_.alpha, problem_.beta});
+  }
+
+  ZeroPoints zero_points(int64_t row) const {
+    if (!problem_.is_integer()) return {};
+    return {scratch_.row_zeros + row, scratch_.row_sums + row, scratch_.column_zeros,
+            sums_columns_ ? reinterpret_cast<const uint32_t*>(sums_.from(rows_, 0).data) : nullptr};
+  }
+
+  void load_zero_points() const {
+    for (int64_t row = 0; row < rows_; ++row) {
+      scratch_.row_zeros[row] =
+          shifted_zero(problem_[kAZero].from(row_ + row, 0), problem_[kA].dtype, DType::u8);
+      scratch_.row_sums[row] = 0;
+    }
+  }
+
+  void subtract_zero_points() const {
+    if (!sums_columns_ && problem_[kB].dtype == DType::i8 && problem_[kBZero].data == nullptr) return;
+    for (int64_t column = 0; column < columns_; ++column) {
+      scratch_.column_zeros[column] =
+          shifted_zero(problem_[kBZero].from(0, column_ + column), problem_[kB].dtype, DType::i8);
+    }
+    active_loops<IntegerProductLoops>().subtract_zero_points(sums_, rows_, columns_, zero_points(0));
+  }
+
+  const Problem& problem_;
+  const Plan& plan_;
+  const Arithmetic& math_;
+  Scratch& scratch_;
+  int64_t row_;
+  int64_t column_;
+  int64_t rows_;
+  int64_t columns_;
+  bool sums_columns_;
+  bool in_out_;
+  Matrix sums_;
+};
+
+}  // namespace
+
+void compute_block(const Problem& problem, const Plan& plan, int64_t row, int64_t column, Scratch& scratch) {
+  Block(problem, plan, row, column, scratch).compute();
+}
+
+}  // namespace kernlet

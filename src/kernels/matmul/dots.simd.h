@@ -1,0 +1,117 @@
+#pragma once
+
+// The micro-kernel for a few rows of A by a B whose columns are contiguous. Lanes run along K, so
+// neither operand is transposed and no lane is idle however few the rows.
+
+#include "kernels/matmul/tiles.simd.h"
+
+namespace kernlet::KERNLET_TARGET {
+
+inline constexpr int kDotColumns = 4;
+
+template <class Math>
+inline constexpr int kDotRows = kTileFits<Math, 5, kDotColumns>   ? 5
+                                : kTileFits<Math, 3, kDotColumns> ? 3
+                                                                  : 2;
+
+// Writes the sum of each register's lanes.
+template <class Sum>
+KERNLET_INLINE void add_across(const Register<Sum> (&sums)[kDotColumns], Sum (&totals)[kDotColumns]) {
+  constexpr int kPerPiece = 16 / sizeof(Sum);
+  using Piece [[gnu::vector_size(16)]] = Sum;
+  const auto fold = [](Register<Sum> a, Register<Sum> b, auto size) KERNLET_LAMBDA_INLINE {
+    native::Ints pair[] = {native::Ints(a), native::Ints(b)};
+    interleave<sizeof size>(pair);
+    return Register<Sum>(pair[0]) + Register<Sum>(pair[1]);
+  };
+  KERNLET_UNROLL
+  for (int first = 0; first < kDotColumns; first += kPerPiece) {
+    Register<Sum> folded = fold(sums[first], sums[first + 1], Sum{});
+    if constexpr (kPerPiece == 4) folded = fold(folded, fold(sums[2], sums[3], Sum{}), double{});
+    auto total = load_as<Piece>(&folded);
+    KERNLET_UNROLL
+    for (int p = 1; p < kPieces; ++p)
+      total += load_as<Piece>(reinterpret_cast<const char*>(&folded) + 16 * p);
+    store_as(totals + first, total);
+  }
+}
+
+template <class Math, int kRows>
+[[gnu::noinline]] void dot_tile(const Tiles& tiles, int64_t row, int64_t column) {
+  using Sum = typename Math::Sum;
+  using AStep = typename Math::AStep;
+  using BStep = typename Math::BStep;
+  constexpr int64_t kValues = kRegisterLanes<Sum> * Math::kStepValues;
+  const int64_t count = smaller(kDotColumns, tiles.columns - column), depth = tiles.depth;
+
+  // The first rows wait for these columns. The last have time to fetch the next ones.
+  const bool fetches = row > 0 && row + kRows == tiles.rows && column + 2 * kDotColumns <= tiles.columns;
+  const int64_t ahead = fetches ? kDotColumns * tiles.b.step_bytes : 0;
+  const uint32_t flip = tiles.unsigned_b ? 0x80808080 : 0;
+
+  const std::byte* a[kRows];
+  const BStep* b[kDotColumns];
+  KERNLET_UNROLL
+  for (int r = 0; r < kRows; ++r) a[r] = tiles.a + (row + r) * tiles.a_stride;
+  // Past the last column, it is computed again and dropped.
+  KERNLET_UNROLL
+  for (int c = 0; c < kDotColumns; ++c)
+    b[c] =
+        reinterpret_cast<const BStep*>(tiles.b.data + (column + smaller(c, count - 1)) * tiles.b.step_bytes);
+
+  Register<Sum> sums[kRows][kDotColumns];
+  KERNLET_UNROLL
+  for (int i = 0; i < kRows * kDotColumns; ++i) sums[i / kDotColumns][i % kDotColumns] = Register<Sum>{};
+  const auto advance = [&](int64_t step, int64_t values) KERNLET_LAMBDA_INLINE {
+    KERNLET_UNROLL
+    for (int phase = 0; phase < Math::kPhases; ++phase) {
+      outer_product<Math>(
+          sums,
+          [&](int r) KERNLET_LAMBDA_INLINE {
+            return load_register(reinterpret_cast<const AStep*>(a[r] + phase * kPhaseBytes) + step,
+                                 ceil_div(values, Math::kStepValues));
+          },
+          [&](int c) KERNLET_LAMBDA_INLINE {
+            native::Ints tail{};
+            if (values < kValues)
+              tail = native::load_first(b[c] + step, int(values * sizeof(BStep) / Math::kStepValues));
+            auto steps =
+                load_register(values < kValues ? reinterpret_cast<const BStep*>(&tail) : b[c] + step);
+            if constexpr (Math::kStepValues == 4) steps ^= flip;
+            return Math::split(steps, phase);
+          });
+    }
+  };
+  constexpr int64_t kLineSteps = larger(64 / sizeof(BStep), kRegisterLanes<Sum>);
+  int64_t step = 0;
+  for (; (step + kLineSteps) * Math::kStepValues <= depth; step += kLineSteps) {
+    KERNLET_UNROLL
+    for (const BStep* line : b) prefetch(line + step, ahead);
+    KERNLET_UNROLL
+    for (int64_t part = 0; part < kLineSteps; part += kRegisterLanes<Sum>) advance(step + part, kValues);
+  }
+  for (; step * Math::kStepValues < depth; step += kRegisterLanes<Sum>)
+    advance(step, smaller(kValues, depth - step * Math::kStepValues));
+
+  KERNLET_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    Sum totals[kDotColumns];
+    add_across(sums[r], totals);
+    Sum* out = reinterpret_cast<Sum*>(tiles.sums + (row + r) * tiles.sums_stride) + column;
+    for (int c = 0; c < count; ++c)
+      out[c] = tiles.accumulate == Accumulate::store ? totals[c] : out[c] + totals[c];
+  }
+}
+
+template <class Math>
+void multiply_dots(const Tiles& tiles) {
+  for (int64_t column = 0; column < tiles.columns; column += kDotColumns) {
+    for (int64_t row = 0; row < tiles.rows;) {
+      const int64_t rows = next_group(tiles.rows - row, kDotRows<Math>);
+      with_constant<kDotRows<Math>>(rows, [&]<int kRows>() { dot_tile<Math, kRows>(tiles, row, column); });
+      row += rows;
+    }
+  }
+}
+
+}  // namespace kernlet::KERNLET_TARGET

@@ -1,0 +1,176 @@
+// Exact products of u8 by s8. VNNI multiplies the bytes themselves. Elsewhere maddubs would saturate,
+// so A is widened to int16, less its zero point, and B is split into its even and odd bytes.
+
+#include "kernels/matmul/dots.simd.h"
+#include "kernels/matmul/pack_words.simd.h"
+
+namespace kernlet {
+namespace KERNLET_TARGET {
+namespace {
+
+using native::Ints;
+using native::Words;
+
+struct ByteMath {
+  using AStep = uint32_t;
+  using BStep = uint32_t;
+  using Sum = uint32_t;
+  static constexpr int kStepValues = 4;
+  static constexpr int kPhases = native::kHasByteDot ? 1 : 2;
+
+  KERNLET_INLINE static Words split(Words b, int phase) {
+    if constexpr (native::kHasByteDot) return b;
+    return Words(phase == 0 ? native::even_bytes(Ints(b)) : native::odd_bytes(Ints(b)));
+  }
+  KERNLET_INLINE static Words multiply_add(Words sum, Words a, Words b) {
+    if constexpr (native::kHasByteDot) return Words(native::SmallDot::add(Ints(sum), Ints(a), Ints(b)));
+    sum = Words(native::dot_shorts(Ints(sum), Ints(a), Ints(b)));
+    // Or GCC reassociates the additions, and spills.
+    native::conceal(sum);
+    return sum;
+  }
+};
+
+void pack_a(const Matrix& a, int64_t rows, int64_t depth, std::byte* to, int64_t stride,
+            const ZeroPoints& zeros) {
+  const int32_t flip = sign_flip(a.dtype == DType::i8);
+  const Ints all = native::splat(-1);
+  const Ints last = load_bytes(&all, (depth - 1) % native::kBytes + 1);
+  const Words ones = splat_register(0x01010101U);
+  for (int64_t row = 0; row < rows; ++row) {
+    const uint32_t zero = zeros.of_rows[row];
+    Words sum{};
+    for (int64_t k = 0; k < depth; k += native::kBytes) {
+      const Ints bytes = load_elements<1>(a.from(row, k).data, a.column_stride, depth - k) ^ flip;
+      const auto present = Words(k + native::kBytes < depth ? all : last);
+      KERNLET_UNROLL
+      for (int phase = 0; phase < ByteMath::kPhases; ++phase) {
+        auto values = Words(bytes) & present;
+        if constexpr (!native::kHasByteDot) {
+          const auto shorts = [&](Words packed) KERNLET_LAMBDA_INLINE {
+            return native::Shorts(packed >> 8 * phase & 0x00ff00ff);
+          };
+          values = Words(shorts(values) - shorts(present & zero * 0x01010101U));
+        }
+        store_as(to + row * stride + phase * kPhaseBytes + k, values);
+        sum = ByteMath::multiply_add(sum, values, ByteMath::split(ones, phase));
+      }
+    }
+    for (int lane = 0; lane < native::kWidth; ++lane) zeros.row_sums[row] += sum[lane];
+    if constexpr (native::kHasByteDot) zeros.row_sums[row] -= static_cast<uint32_t>(zero * depth);
+  }
+}
+
+// One register of bytes from each row of B, zipped four rows at a time into the words that a tile takes.
+template <int kRows, bool kWhole>
+KERNLET_INLINE void zip_tile(const Tiles& tiles, int64_t row, int64_t column) {
+  const int64_t count = kWhole ? native::kBytes : tiles.columns - column;
+  const int64_t depth = tiles.depth, ahead = tiles.b_ahead, stride = tiles.b.step_bytes,
+                a_stride = tiles.a_stride;
+  const std::byte* a = tiles.a + row * a_stride;
+  const std::byte* b = tiles.b.data + column;
+  const int32_t flip = sign_flip(tiles.unsigned_b);
+  Words sums[kRows][4];
+  KERNLET_UNROLL
+  for (int i = 0; i < 4 * kRows; ++i) sums[i / 4][i % 4] = Words{};
+  for (int64_t k = 0; k < depth; k += 4) {
+    Ints words[4];
+    // Past the last row, A is zero.
+    KERNLET_UNROLL
+    for (int i = 0; i < 4; ++i)
+      words[i] = load_bytes(b + (kWhole ? k + i : smaller(k + i, depth - 1)) * stride, count);
+    KERNLET_UNROLL
+    for (int i = 0; i < 4; ++i) prefetch(b, (k + i) * stride + ahead);
+    if (flip != 0) {
+      KERNLET_UNROLL
+      for (Ints& word : words) native::conceal(word ^= flip);
+    }
+    interleave<1>(words);
+    KERNLET_UNROLL
+    for (int phase = 0; phase < ByteMath::kPhases; ++phase) {
+      outer_product<ByteMath>(
+          sums,
+          [&](int r) KERNLET_LAMBDA_INLINE {
+            return splat_register(load_as<uint32_t>(a + r * a_stride + phase * kPhaseBytes + k));
+          },
+          [&](int c) KERNLET_LAMBDA_INLINE { return ByteMath::split(Words(words[c]), phase); });
+    }
+  }
+  KERNLET_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    Ints ordered[] = {Ints(sums[r][0]), Ints(sums[r][1]), Ints(sums[r][2]), Ints(sums[r][3])};
+    order_pieces(ordered);
+    auto* out = reinterpret_cast<uint32_t*>(tiles.sums + (row + r) * tiles.sums_stride) + column;
+    KERNLET_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const int64_t first = i * native::kWidth;
+      if (first >= count) continue;
+      const Words before =
+          tiles.accumulate == Accumulate::store ? Words{} : load_register(out + first, count - first);
+      store_register(out + first, before + Words(ordered[i]), count - first);
+    }
+  }
+}
+
+void multiply_zipped(const Tiles& tiles) {
+  // Two rows, and on VNNI the row of ones that sums B's columns.
+  constexpr int kMostRows = native::kHasByteDot ? 3 : 2;
+  for (int64_t row = 0; row < tiles.rows; row += kMostRows) {
+    with_constant<kMostRows>(tiles.rows - row, [&]<int kRows>() {
+      int64_t column = 0;
+      for (; tiles.depth % 4 == 0 && column + native::kBytes <= tiles.columns; column += native::kBytes) {
+        zip_tile<kRows, true>(tiles, row, column);
+      }
+      for (; column < tiles.columns; column += native::kBytes) zip_tile<kRows, false>(tiles, row, column);
+    });
+  }
+}
+
+void subtract_zero_points(const Matrix& sums, int64_t rows, int64_t columns, const ZeroPoints& zeros) {
+  const auto* of_columns = reinterpret_cast<const uint32_t*>(zeros.of_columns);
+  for (int64_t row = 0; row < rows; ++row) {
+    auto* out = reinterpret_cast<uint32_t*>(sums.from(row, 0).data);
+    const uint32_t row_sum = zeros.row_sums[row], row_zero = zeros.of_rows[row];
+    for (int64_t column = 0; column < columns; column += native::kWidth) {
+      const int64_t left = columns - column;
+      Words y = load_register(out + column, left) - load_register(of_columns + column, left) * row_sum;
+      if (zeros.column_sums != nullptr) y -= load_register(zeros.column_sums + column, left) * row_zero;
+      store_register(out + column, y, left);
+    }
+  }
+}
+
+void finish(const Finish& given) {
+  const int64_t stride = given.out.column_stride;
+  for (int64_t row = 0; row < given.rows; ++row) {
+    const auto* sums = reinterpret_cast<const uint32_t*>(given.sums.from(row, 0).data);
+    const auto* c = reinterpret_cast<const uint32_t*>(given.c.from(row, 0).data);
+    auto* out = reinterpret_cast<uint32_t*>(given.out.from(row, 0).data);
+    for (int64_t column = 0; column < given.columns; column += native::kWidth) {
+      const int64_t left = given.columns - column;
+      const Words added = c == nullptr ? Words{} : load_register(c + column, left);
+      store_strided(out + column * stride, stride, load_register(sums + column, left) + added, left);
+    }
+  }
+}
+
+constexpr Arithmetic kBytes{.target = Target::KERNLET_TARGET,
+                            .sum_type = DType::i32,
+                            .step_values = 4,
+                            .a_step_bytes = 4 * ByteMath::kPhases,
+                            .panel_columns = kPanelRegisters * native::kWidth,
+                            .pack_a = pack_a,
+                            .pack_b = pack_words<1>,
+                            .pack_constant = pack_words<1>,
+                            .packed = multiply_tiles<ByteMath>,
+                            .constant = multiply_tiles<ByteMath>,
+                            .stream = multiply_zipped,
+                            .dots = multiply_dots<ByteMath>,
+                            .finish = finish};
+
+}  // namespace
+}  // namespace KERNLET_TARGET
+
+KERNLET_EXPORT_LOOPS(IntegerProductLoops, kBytes, native::kHasByteDot, subtract_zero_points)
+
+}  // namespace kernlet

@@ -1,0 +1,106 @@
+#pragma once
+
+#include "kernels/common/dispatch.h"
+#include "kernels/matmul/matrix.h"
+
+namespace kernlet {
+
+enum class Accumulate : uint8_t {
+  store,   // sums = product
+  add,     // sums = sums + product, which rounds less than one long chain
+  resume,  // the chain of FMAs goes on from sums, so that slicing K changes no bit
+};
+
+// Memory that a later call will read, to prefetch a little at a time during this one.
+struct Lookahead {
+  const std::byte* data;
+  int64_t stride;
+  int64_t row_bytes;
+  int64_t rows;
+};
+
+// One call of a micro-kernel: [rows, depth] of A by [depth, columns] of B. Strides are in bytes.
+struct Tiles {
+  const std::byte* a;
+  int64_t a_stride;
+  Panels b;  // for dots, B's columns lie `step_bytes` apart
+  std::byte* sums;
+  int64_t sums_stride;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  Accumulate accumulate;
+  Lookahead next_a;
+  int64_t b_ahead;  // the first rows prefetch this many bytes past what they read of B
+  bool unsigned_b;  // of bytes that are read in place
+};
+
+// out = alpha * sums + beta * c, where c may be absent. Integers are only added.
+struct Finish {
+  Matrix sums;
+  Matrix c;
+  Matrix out;
+  int64_t rows;
+  int64_t columns;
+  double alpha;
+  double beta;
+};
+
+// Integer products are of u8 by s8, so an operand of the other sign is shifted by 128, along with its
+// zero point. These are the shifted zero points, and the sums that take them out again.
+struct ZeroPoints {
+  const int32_t* of_rows;
+  uint32_t* row_sums;  // of a - zero point; pack_a adds to them
+  const int32_t* of_columns;
+  const uint32_t* column_sums;  // of b; null if pack_a has subtracted the rows' zero points
+};
+
+// A slice of K has this many steps: rows of A then take 1 KB each, and a tile's stay in L1.
+inline constexpr int64_t kSliceSteps = 256;
+
+// A few rows of A meet this many rows of B at a time. Each is a stream to the CPU's prefetcher, and may
+// take a way of the same set of L1.
+inline constexpr int kShortSlab = 8;
+
+using Multiply = void (*)(const Tiles&);
+
+// One way to multiply one type of operand.
+struct Arithmetic {
+  Target target;
+  DType sum_type;
+  int step_values;
+  int a_step_bytes;
+  int panel_columns;
+  // Rows of A, `stride` bytes apart.
+  void (*pack_a)(const Matrix& a, int64_t rows, int64_t depth, std::byte* to, int64_t stride,
+                 const ZeroPoints&);
+  void (*pack_b)(const Matrix& b, int64_t depth, int64_t columns, const Panels& to);
+  // As pack_b, but half types stay half.
+  void (*pack_constant)(const Matrix& b, int64_t depth, int64_t columns, const Panels& to);
+  Multiply packed;    // B from pack_b
+  Multiply constant;  // B from pack_constant
+  Multiply stream;    // B in place, with contiguous rows
+  Multiply dots;      // B in place, with contiguous columns
+  void (*finish)(const Finish&);
+};
+
+struct FloatProductLoops {
+  Target target;
+  Arithmetic types[4];  // by DType
+};
+
+struct IntegerProductLoops {
+  Target target;
+  Arithmetic bytes;
+  // Whether A's zero points are left to subtract_zero_points, which then needs B's column sums.
+  bool needs_column_sums;
+  void (*subtract_zero_points)(const Matrix& sums, int64_t rows, int64_t columns, const ZeroPoints&);
+};
+
+// Only `avx512_bf16` has these, and they leave out the members for constants, streams and the finish.
+struct Bf16DotLoops {
+  Target target;
+  Arithmetic pairs;
+};
+
+}  // namespace kernlet

@@ -1,0 +1,128 @@
+#pragma once
+
+// Copies a block of floats with any strides into panels, converting it on the way. The last register
+// of each row is padded with zeros.
+
+#include "kernels/common/counts.simd.h"
+#include "kernels/matmul/loops.h"
+#include "simd/memory.h"
+
+namespace kernlet::KERNLET_TARGET {
+
+template <class From, class To>
+void pack_by_rows(const Matrix& from, int64_t rows, int64_t columns, const Panels& given) {
+  constexpr int kWidth = kRegisterLanes<From>;
+  // Rows are short, so the CPU's own prefetcher would start over on each.
+  constexpr int64_t kRowsAhead = 4;
+  const Panels to = given;
+  const int64_t stride = from.column_stride, ahead = kRowsAhead * from.row_bytes();
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto* source = reinterpret_cast<const From*>(from.data) + row * from.row_stride;
+    int64_t column = 0;
+    for (; stride == 1 && column + 2 * kWidth <= columns; column += 2 * kWidth) {
+      auto* target = reinterpret_cast<To*>(to.at(row, column, sizeof(To)));
+      prefetch(source + column, ahead);
+      if constexpr (2 * kWidth * sizeof(From) > 64) prefetch(source + column, ahead + 64);
+      store_register(target, load_register(source + column));
+      store_register(target + kWidth, load_register(source + column + kWidth));
+    }
+    for (; column < columns; column += kWidth) {
+      store_register(reinterpret_cast<To*>(to.at(row, column, sizeof(To))),
+                     load_strided(source + column * stride, stride, columns - column));
+    }
+  }
+}
+
+// Reads a register's worth of columns, `stride` apart, and writes `rows` rows. Reads whole pieces.
+template <class Wide, class To>
+KERNLET_INLINE void transpose_columns(const Wide* columns, int64_t stride, int64_t rows, std::byte* to,
+                                      int64_t step_bytes) {
+  constexpr int kSide = 16 / sizeof(Wide);
+  for (int64_t row = 0; row < rows; row += kSide) {
+    native::Ints square[kSide];
+    KERNLET_UNROLL
+    for (int i = 0; i < kSide; ++i) square[i] = load_spaced_pieces(columns + i * stride + row, 16 * stride);
+    interleave<sizeof(Wide)>(square);
+    KERNLET_UNROLL
+    for (int i = 0; i < kSide; ++i) {
+      if (row + i < rows)
+        store_register(reinterpret_cast<To*>(to + (row + i) * step_bytes), Register<Wide>(square[i]));
+    }
+  }
+}
+
+// Fills `wanted` values of a buffer, up to a whole register: the `present` ones, then zeros.
+template <class From, class Wide>
+KERNLET_INLINE void stage(Wide* buffer, const From* values, int64_t wanted, int64_t present) {
+  int64_t i = 0;
+  for (; i + kRegisterLanes<Wide> <= present; i += kRegisterLanes<Wide>)
+    store_register(buffer + i, load_register(values + i));
+  for (; i < wanted; i += kRegisterLanes<Wide>)
+    store_register(buffer + i, i < present ? load_register(values + i, present - i) : Register<Wide>{});
+}
+
+// For contiguous columns.
+template <class From, class Wide, class To>
+void pack_by_columns(const Matrix& from, int64_t rows, int64_t columns, const Panels& given) {
+  constexpr int kWidth = kRegisterLanes<From>;
+  constexpr int64_t kRun = 64, kSide = 16 / sizeof(Wide);
+  const Panels to = given;
+  const int64_t stride = from.column_stride;
+  for (int64_t column = 0; column < columns; column += kWidth) {
+    const int64_t count = smaller(kWidth, columns - column);
+    for (int64_t row = 0; row < rows; row += kRun) {
+      const auto* source = reinterpret_cast<const From*>(from.data) + column * stride + row;
+      const int64_t length = smaller(kRun, rows - row);
+      for (int64_t line = 0; column + kWidth < columns && line < kWidth; ++line) {
+        for (int64_t byte = 0; byte < length * int64_t{sizeof(From)}; byte += 64)
+          prefetch(source, (kWidth + line) * stride * int64_t{sizeof(From)} + byte);
+      }
+      std::byte* target = to.at(row, column, sizeof(To));
+      if constexpr (sizeof(From) == sizeof(Wide)) {
+        if (count == kWidth && length % kSide == 0) {
+          transpose_columns<Wide, To>(source, stride, length, target, to.step_bytes);
+          continue;
+        }
+      }
+      // Half types and edges go through a buffer.
+      alignas(64) Wide staged[kRun * kWidth];
+      for (int64_t line = 0; line < kWidth; ++line)
+        stage(staged + line * kRun, source + smaller(line, count - 1) * stride, length,
+              line < count ? length : 0);
+      transpose_columns<Wide, To>(staged, kRun, length, target, to.step_bytes);
+    }
+  }
+}
+
+inline constexpr int kShortColumn = 8;
+
+// For short columns that lie end to end, and so can be read as one run.
+template <class From, class Wide, class To, int kRows>
+void pack_short_columns(const Matrix& from, int64_t columns, const Panels& given) {
+  constexpr int kWidth = kRegisterLanes<From>;
+  constexpr int64_t kRun = 128;
+  const Panels to = given;
+  // A column's last piece reaches into what follows.
+  alignas(64) Wide staged[kRun * kRows + kWidth];
+  for (int64_t first = 0; first < columns; first += kRun) {
+    const int64_t count = smaller(kRun, columns - first);
+    stage(staged, reinterpret_cast<const From*>(from.data) + first * kRows,
+          round_up(count, kWidth) * kRows + kWidth, count * kRows);
+    for (int64_t column = 0; column < count; column += kWidth)
+      transpose_columns<Wide, To>(staged + column * kRows, kRows, kRows, to.at(0, first + column, sizeof(To)),
+                                  to.step_bytes);
+  }
+}
+
+// `Wide` is the type that From is computed in.
+template <class From, class Wide, class To>
+void pack_floats(const Matrix& from, int64_t rows, int64_t columns, const Panels& to) {
+  if (from.row_stride != 1 || from.column_stride == 1 || rows == 1)
+    return pack_by_rows<From, To>(from, rows, columns, to);
+  if (from.column_stride != rows || rows > kShortColumn)
+    return pack_by_columns<From, Wide, To>(from, rows, columns, to);
+  with_constant<kShortColumn>(
+      rows, [&]<int kRows>() { pack_short_columns<From, Wide, To, kRows>(from, columns, to); });
+}
+
+}  // namespace kernlet::KERNLET_TARGET

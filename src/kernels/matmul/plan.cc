@@ -1,0 +1,212 @@
+#include "kernels/matmul/plan.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/os.h"
+#include "core/parallel.h"
+
+namespace kernlet {
+namespace {
+
+// Up to here, packing B costs more than it saves. Bytes are zipped again for each pair of rows.
+constexpr int64_t kSkinnyRows = 32;
+// Half types are widened again for each tile's rows.
+constexpr int64_t kSkinnyHalfRows = 12;
+constexpr int64_t kSkinnyIntegerRows = 2;
+constexpr int64_t kSkinnyColumns = 8;
+// One tile's rows, which read B once.
+constexpr int64_t kOneSweepRows = 6;
+
+// Dots end in a sum across lanes, which costs about as much as 32 steps for each row.
+constexpr int64_t kDotDepthPerRow = 8;
+constexpr int64_t kMinDotDepth = 32;
+
+constexpr int64_t kL1Bytes = int64_t{32} << 10;
+// A smaller operand is likely to be in a cache already.
+constexpr int64_t kPrefetchedBytes = int64_t{2} << 20;
+constexpr int64_t kMinPartDepth = 1024;
+
+// The widest tile of any target. Blocks of these share no cache line of `out`.
+constexpr int64_t kColumnMultiple = 64;
+
+void transpose(Problem& problem, Batch& batch) {
+  std::swap(problem.m, problem.n);
+  const auto trade = [](auto& operands) {
+    std::swap(operands[kA], operands[kB]);
+    std::swap(operands[kAZero], operands[kBZero]);
+  };
+  trade(problem.operands);
+  for (int axis = 0; axis < batch.rank; ++axis) trade(batch.strides[axis]);
+  for (Matrix& matrix : problem.operands) matrix = matrix.transposed();
+}
+
+bool suits_dots(int64_t rows, int64_t depth) { return depth >= larger(kMinDotDepth, kDotDepthPerRow * rows); }
+
+// Few columns are few rows of the transposed product.
+bool has_few_columns(const Problem& p) {
+  if (p.n > (p.is_integer() ? kSkinnyIntegerRows : kSkinnyColumns)) return false;
+  if (p[kA].column_stride != 1) return p[kA].row_stride == 1 && p.n < p.m;
+  // Rows of B this short would leave most of a register idle.
+  return suits_dots(p.n, p.k) && (p.n < p.m || (p.n <= 4 && p[kB].row_stride != 1));
+}
+
+const Arithmetic* bf16_dot([[maybe_unused]] DType dtype) {
+  if constexpr (Target::KERNLET_TOP_TARGET >= Target::avx512_bf16) {
+    if (dtype == DType::bf16 && active_target() >= Target::avx512_bf16)
+      return &compiled_loops<Bf16DotLoops, Target::avx512_bf16>().pairs;
+  }
+  return nullptr;
+}
+
+BSource choose_source(const Problem& p, bool has_bf16_dot) {
+  // The dot instruction needs pairs, and is worth packing them for once B is read twice.
+  const bool converts =
+      has_bf16_dot ? p.m > kOneSweepRows : element_bytes(p[kB].dtype) == 2 && p.m > kSkinnyHalfRows;
+  if (p.constant_b) return converts ? BSource::packed_here : BSource::constant;
+  const Matrix& b = p[kB];
+  const bool few_rows = p.m <= (p.is_integer() ? kSkinnyIntegerRows : kSkinnyRows);
+  if (few_rows && b.row_stride == 1 && suits_dots(p.m, p.k)) return BSource::columns_in_place;
+  if (b.column_stride != 1 || converts) return BSource::packed_here;
+  const bool stays_in_l1 = element_bytes(b.dtype) >= 4 && p.k * std::abs(b.row_bytes()) <= kL1Bytes;
+  return few_rows || stays_in_l1 ? BSource::rows_in_place : BSource::packed_here;
+}
+
+void choose_kernel(Plan& plan, const Problem& p) {
+  const Arithmetic& plain = arithmetic_for(p[kA].dtype);
+  const Arithmetic* pairs = bf16_dot(p[kA].dtype);
+  plan.b_source = choose_source(p, pairs != nullptr);
+  const bool dots = plan.b_source == BSource::columns_in_place;
+  const Arithmetic& math =
+      pairs != nullptr && (dots || plan.b_source == BSource::packed_here) ? *pairs : plain;
+  plan.arithmetic = &math;
+  plan.finish = plain.finish;
+  plan.prefetches = larger(p.m, p.n) * p.k * element_bytes(p[kA].dtype) >= kPrefetchedBytes;
+  plan.packs_a = p[kA].dtype != math.sum_type || p[kA].column_stride != 1;
+  plan.slice = plan.slab = kSliceSteps * math.step_values;
+  switch (plan.b_source) {
+    case BSource::constant: plan.multiply = math.constant; break;
+    case BSource::packed_here: plan.multiply = math.packed; break;
+    case BSource::columns_in_place:
+      plan.multiply = math.dots;
+      // Long runs of B suit the CPU's prefetcher: 16 KB, or what the buffer for A's rows allows.
+      if (!p.is_integer())
+        plan.slice = plan.slab = smaller(kSkinnyRows / p.m, 4) * 4096 / math.a_step_bytes * math.step_values;
+      break;
+    case BSource::rows_in_place:
+      plan.multiply = math.stream;
+      // More rows of A have more sums to load and store for each slab. Short rows of B go as many as fit L1.
+      const int64_t fewest = p.m <= kOneSweepRows && !p.is_integer() ? kShortSlab : 2 * kShortSlab;
+      const int64_t fit = kL1Bytes / larger(1, std::abs(p[kB].row_bytes()));
+      plan.slab = std::clamp(fit / fewest * fewest, fewest, plan.slice);
+      break;
+  }
+}
+
+const char* name_path(const Plan& plan, const Problem& p, bool few_columns, int64_t products) {
+  if (p.constant_b) return "prepacked";
+  if (plan.part < p.k) return "deep";
+  if (products >= plan.team && products > 1 && p.m * p.n * p.k <= 128 * 128 * 128) return "batched";
+  if (plan.b_source == BSource::packed_here) return "packed";
+  // "-t" is for a large operand that is column-major.
+  const bool flipped = (plan.b_source == BSource::columns_in_place) != few_columns;
+  if (p.m == 1) return flipped ? "gemv-t" : "gemv";
+  if (few_columns) return flipped ? "skinny-n-t" : "skinny-n";
+  if (p.m > kSkinnyRows) return "small";
+  return flipped ? "skinny-m-t" : "skinny-m";
+}
+
+int64_t most_block_columns(const Plan& plan, const Problem& p) {
+  static const int64_t half_of_l2 = std::clamp(os::l2_cache_bytes() / 2, kPackedBBytes / 4, kPackedBBytes);
+  const int64_t sum_bytes = element_bytes(plan.arithmetic->sum_type);
+  const int64_t steps = ceil_div(smaller(plan.slice, p.k), plan.arithmetic->step_values);
+  // What has to stay in L2: a block of B that is read more than once, or else the sums.
+  const bool holds_b =
+      plan.b_source == BSource::packed_here || (plan.b_source == BSource::constant && p.m > kOneSweepRows);
+  const int64_t per_column = sum_bytes * (holds_b                                   ? steps
+                                          : plan.b_source == BSource::rows_in_place ? 2 * p.m
+                                                                                    : 1);
+  return std::clamp(half_of_l2 / per_column / kColumnMultiple * kColumnMultiple, kColumnMultiple,
+                    kMaxBlockSide);
+}
+
+// Tries a few grids, and takes the one whose slowest thread finishes first.
+void choose_blocks(Plan& plan, const Problem& p, int64_t products) {
+  plan.block_rows = p.m;
+  plan.block_columns = p.n;
+  // The divisions below would take as long as a small product.
+  if (plan.team == 1 && larger(p.m, p.n) <= kColumnMultiple) return;
+  const int64_t multiple = plan.b_source == BSource::columns_in_place
+                               ? 4
+                               : larger(plan.arithmetic->panel_columns, kConstantPanelColumns);
+  const int64_t fewest_across = ceil_div(p.n, most_block_columns(plan, p));
+  const int64_t sum_bytes = element_bytes(plan.arithmetic->sum_type);
+  const bool unbounded = plan.part == p.k && sums_in_out(p, plan) && !p.is_integer();
+  // Packing an element costs about as much as 16 multiply-adds, and reading it again in place 4.
+  const double per_row = plan.packs_a ? 16 : 4, per_column = plan.b_source == BSource::packed_here ? 16 : 4;
+  double best = 0;
+  for (int64_t across = fewest_across; across < fewest_across + plan.team; ++across) {
+    const int64_t columns = round_up(ceil_div(p.n, across), multiple),
+                  blocks = ceil_div(p.n, columns) * products;
+    const int64_t most_rows =
+        unbounded ? p.m : smaller(kSumBytes / (round_up(columns, 16) * sum_bytes + 64) - 1, kMaxBlockSide);
+    const int64_t fewest_down = ceil_div(p.m, most_rows);
+    // As few as fit, or as many as fill the last round of threads.
+    for (const int64_t down : {fewest_down, round_up(fewest_down * blocks, plan.team) / blocks,
+                               round_up(fewest_down, plan.team)}) {
+      const int64_t rows = ceil_div(p.m, down);
+      const auto height = static_cast<double>(rows), width = static_cast<double>(smaller(columns, p.n));
+      const double cost = static_cast<double>(ceil_div(blocks * ceil_div(p.m, rows), plan.team)) *
+                          (height * width + per_row * height + per_column * width);
+      if (best != 0 && cost >= best) continue;
+      best = cost;
+      plan.block_rows = rows;
+      plan.block_columns = columns;
+      if (plan.team == 1) return;
+    }
+  }
+}
+
+}  // namespace
+
+const Arithmetic& arithmetic_for(DType dtype) {
+  if (element_bytes(dtype) == 1) return active_loops<IntegerProductLoops>().bytes;
+  return active_loops<FloatProductLoops>().types[static_cast<int>(dtype)];
+}
+
+bool needs_column_sums(const Problem& problem) {
+  return problem.is_integer() && (problem[kA].dtype == DType::i8 || problem[kAZero].data != nullptr) &&
+         active_loops<IntegerProductLoops>().needs_column_sums;
+}
+
+bool sums_in_out(const Problem& problem, const Plan& plan) {
+  const Matrix& out = problem[kOut];
+  return out.dtype == plan.arithmetic->sum_type && out.column_stride == 1 && problem[kC].data != out.data &&
+         !needs_column_sums(problem);
+}
+
+Plan make_plan(Problem& problem, Batch& batch, int most_threads) {
+  const bool few_columns = !problem.constant_b && has_few_columns(problem);
+  const bool column_major = problem[kOut].row_stride == 1 && problem[kOut].column_stride != 1;
+  if (few_columns || (column_major && !problem.constant_b && problem.m > kSkinnyRows))
+    transpose(problem, batch);
+  const Problem& p = problem;
+
+  Plan plan{};
+  choose_kernel(plan, p);
+  const int64_t products = batch.count();
+  const bool deep = products == 1 && !p.constant_b && p.m * p.n <= kMaxDeepOutputs &&
+                    larger(p.m, p.n) <= 64 && p.k >= 4 * kMinPartDepth;
+  plan.part = deep ? round_up(ceil_div(p.k, kMaxParts), kMinPartDepth) : p.k;
+
+  // About 64 bytes of operands are multiplied in a cycle, and 16 arrive from the caches.
+  const auto size = [](int64_t count) { return static_cast<double>(count); };
+  const double cycles = size(products) * size(p.k) * size(element_bytes(plan.arithmetic->sum_type)) /
+                        plan.arithmetic->step_values * (size(p.m * p.n) / 64 + size(p.m + p.n) / 16);
+  plan.team = static_cast<int>(std::clamp(cycles / kMinCyclesPerTask, 1.0, size(most_threads)));
+  choose_blocks(plan, p, products * ceil_div(p.k, plan.part));
+  plan.path = name_path(plan, p, few_columns, products);
+  return plan;
+}
+
+}  // namespace kernlet

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "kernels/matmul/matrix.h"
+
+namespace kernlet {
+
+enum Operand : uint8_t { kA, kB, kOut, kC, kAZero, kBZero, kOperands };
+
+// out [m, n] = alpha * (a - a_zero) [m, k] @ (b - b_zero) [k, n] + beta * c. The last three operands
+// may be absent, and are broadcast to [m, n] by strides of zero.
+struct Problem {
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  Matrix operands[kOperands];
+  double alpha;
+  double beta;
+  bool constant_b;  // b is a PackedMatrix's bytes, and has no strides
+
+  const Matrix& operator[](Operand operand) const { return operands[operand]; }
+  Matrix& operator[](Operand operand) { return operands[operand]; }
+  bool is_integer() const { return operands[kOut].dtype == DType::i32; }
+};
+
+// The leading axes, over which a problem repeats.
+struct Batch {
+  int rank = 0;
+  int64_t sizes[kMaxRank];
+  int64_t strides[kMaxRank][kOperands];  // in bytes
+
+  int64_t count() const {
+    int64_t product = 1;
+    for (int axis = 0; axis < rank; ++axis) product *= sizes[axis];
+    return product;
+  }
+
+  // Moves the first problem's operands to those of problem `index`.
+  void select(Problem& problem, int64_t index) const {
+    for (int axis = rank - 1; axis >= 0; --axis) {
+      const int64_t place = axis == 0 ? index : index % sizes[axis];
+      if (axis > 0) index /= sizes[axis];
+      for (int operand = 0; operand < kOperands; ++operand) problem.operands[operand].data += place * strides[axis][operand];
+    }
+  }
+};
+
+// The bytes of a PackedMatrix [depth, any] of `dtype`.
+Panels constant_panels(std::byte* data, DType dtype, int64_t depth);
+
+}  // namespace kernlet

@@ -1,0 +1,232 @@
+#pragma once
+
+// The micro-kernel of every dense product. A lane owns one output, and adds along K in order.
+//
+// `Math` gives the types of a step of A and of B and of a sum, how many values a step holds, and
+// multiply_add(). Where a step takes two instructions, it has two phases: B is split for each, and A
+// holds them kPhaseBytes apart.
+
+#include "kernels/common/counts.simd.h"
+#include "kernels/matmul/loops.h"
+#include "simd/memory.h"
+
+namespace kernlet::KERNLET_TARGET {
+
+inline constexpr int64_t kPhaseBytes = 4 * kSliceSteps;
+
+// 6 rows by 2 registers is 12 sums in 16 registers, and 6 by 4 is 24 in 32.
+inline constexpr int kTileRows = 6;
+inline constexpr int kPanelRegisters = native::kRegisters / 8;
+
+// Whether a tile's sums, its operands and a temporary for each extra phase fit the registers.
+template <class Math, int kRows, int kColumns>
+inline constexpr bool kTileFits = kRows* kColumns + (kRows < kColumns ? kRows : kColumns) + Math::kPhases
+                                  <= native::kRegisters;
+
+class Prefetcher {
+ public:
+  KERNLET_INLINE Prefetcher(const Lookahead& ahead, int64_t portions)
+      : ahead_(ahead),
+        portion_bytes_(
+            ahead.rows == 0 ? 0 : 64 * ceil_div(ahead.rows * ceil_div(ahead.row_bytes, 64), portions)) {}
+
+  KERNLET_INLINE void fetch_portion() {
+    for (int64_t wanted = portion_bytes_; wanted > 0 && ahead_.rows > 0;) {
+      const std::byte* first = ahead_.data;
+      const int64_t begin = row_ + offset_, bytes = smaller(wanted, ahead_.row_bytes - offset_);
+      for (int64_t at = begin; at < begin + bytes; at += 64) prefetch(first, at);
+      wanted -= round_up(bytes, 64);
+      offset_ += bytes;
+      if (offset_ < ahead_.row_bytes) return;
+      offset_ = 0;
+      row_ += ahead_.stride;
+      --ahead_.rows;
+    }
+  }
+
+ private:
+  Lookahead ahead_;
+  int64_t portion_bytes_;
+  int64_t row_ = 0;
+  int64_t offset_ = 0;
+};
+
+// sums[r][c] += a(r) * b(c), holding the shorter side in registers. That side is concealed, or GCC loads it
+// again for each use.
+template <class Math, int kRows, int kColumns, class Sums, class A, class B>
+KERNLET_INLINE void outer_product(Sums (&sums)[kRows][kColumns], A a, B b) {
+  if constexpr (kRows < kColumns) {
+    decltype(a(0)) held[kRows];
+    KERNLET_UNROLL
+    for (int r = 0; r < kRows; ++r) native::conceal(held[r] = a(r));
+    KERNLET_UNROLL
+    for (int c = 0; c < kColumns; ++c) {
+      const auto column = b(c);
+      KERNLET_UNROLL
+      for (int r = 0; r < kRows; ++r) sums[r][c] = Math::multiply_add(sums[r][c], held[r], column);
+    }
+  } else {
+    decltype(b(0)) held[kColumns];
+    KERNLET_UNROLL
+    for (int c = 0; c < kColumns; ++c) native::conceal(held[c] = b(c));
+    KERNLET_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const auto row = a(r);
+      KERNLET_UNROLL
+      for (int c = 0; c < kColumns; ++c) sums[r][c] = Math::multiply_add(sums[r][c], row, held[c]);
+    }
+  }
+}
+
+// A tile of one register is also the tail, with only `count` columns. A wide one may span panels.
+template <class Math, int kRows, int kRegisters, int kPanels = 1>
+KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte* b, std::byte* out,
+                         int64_t count, int64_t b_ahead) {
+  using Sum = typename Math::Sum;
+  using AStep = typename Math::AStep;
+  constexpr int kWidth = kRegisterLanes<Sum>;
+  const int64_t stored = kRegisters == 1 ? count : kWidth, loaded = tiles.b.padded ? kWidth : stored;
+  int64_t a_stride = tiles.a_stride, two_strides = 2 * a_stride;
+  const int64_t b_stride = tiles.b.step_bytes, panel_bytes = tiles.b.panel_bytes,
+                out_stride = tiles.sums_stride;
+  const int64_t steps = ceil_div(tiles.depth, Math::kStepValues);
+
+  Register<Sum> sums[kRows][kRegisters];
+  const auto for_each_sum = [&](auto visit) KERNLET_LAMBDA_INLINE {
+    std::byte* first = out;
+    // Or GCC works out every address ahead of the loop, and spills them.
+    native::conceal_address(first);
+    KERNLET_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      KERNLET_UNROLL
+      for (int v = 0; v < kRegisters; ++v)
+        visit(sums[r][v], reinterpret_cast<Sum*>(first + r * out_stride) + v * kWidth);
+    }
+  };
+  if (tiles.accumulate == Accumulate::resume) {
+    for_each_sum([&](auto& sum, Sum* at) KERNLET_LAMBDA_INLINE { sum = load_register(at, stored); });
+  } else {
+    for_each_sum([&](auto& sum, Sum*) KERNLET_LAMBDA_INLINE { sum = Register<Sum>{}; });
+    // Only a long tile leaves time for its outputs to arrive.
+    if (steps >= 64) for_each_sum([&](auto&, Sum* at) KERNLET_LAMBDA_INLINE { prefetch(at, 0); });
+  }
+
+  // One pointer serves three rows, as a load can add one stride or two to it.
+  constexpr int kPointers = (kRows + 2) / 3;
+  const std::byte* rows[kPointers];
+  KERNLET_UNROLL
+  for (int p = 0; p < kPointers; ++p) rows[p] = a + 3 * p * a_stride;
+  const auto advance = [&]<int kSteps>() KERNLET_LAMBDA_INLINE {
+    KERNLET_UNROLL
+    for (int step = 0; step < kSteps; ++step) {
+      // Or GCC keeps a stride plus each step's offset in a register of its own.
+      if constexpr (kSteps > 1) {
+        native::conceal_address(a_stride);
+        native::conceal_address(two_strides);
+      }
+      KERNLET_UNROLL
+      for (int phase = 0; phase < Math::kPhases; ++phase) {
+        outer_product<Math>(
+            sums,
+            [&](int r) KERNLET_LAMBDA_INLINE {
+              return splat_register(load_as<AStep>(rows[r / 3] +
+                                                   (r % 3 == 0   ? 0
+                                                    : r % 3 == 1 ? a_stride
+                                                                 : two_strides) +
+                                                   step * sizeof(AStep) + phase * kPhaseBytes));
+            },
+            [&](int v) KERNLET_LAMBDA_INLINE {
+              constexpr int kPerPanel = kRegisters / kPanels;
+              const auto* panel =
+                  reinterpret_cast<const typename Math::BStep*>(b + v / kPerPanel * panel_bytes);
+              return Math::split(load_register(panel + v % kPerPanel * kWidth, loaded), phase);
+            });
+      }
+      // One row, or several panels, are best left to the CPU's own prefetcher.
+      if constexpr (kRows > 1 && kPanels == 1) {
+        KERNLET_UNROLL
+        for (size_t line = 0; line < sizeof(typename Math::BStep) * kRegisters * kWidth; line += 64)
+          prefetch(b + line, b_ahead);
+      }
+      native::conceal_address(b += b_stride);
+    }
+    KERNLET_UNROLL
+    for (const std::byte*& row : rows) native::conceal_address(row += kSteps * sizeof(AStep));
+  };
+  // Unrolling pays on cores that issue four instructions a cycle. It is kept to the tiles that do the
+  // bulk of the work, to save build time.
+  constexpr int kUnroll = kRegisters > 1 && kRows >= kTileRows - 1 ? 4 / Math::kPhases : 1;
+  int64_t left = steps;
+  for (; left >= kUnroll; left -= kUnroll) advance.template operator()<kUnroll>();
+  for (; kUnroll > 1 && left > 0; --left) advance.template operator()<1>();
+
+  if (tiles.accumulate == Accumulate::add) {
+    for_each_sum([&](auto& sum, Sum* at) KERNLET_LAMBDA_INLINE { sum += load_register(at, stored); });
+  }
+  for_each_sum([&](auto& sum, Sum* at) KERNLET_LAMBDA_INLINE { store_register(at, sum, stored); });
+}
+
+// kRows rows by all the columns. A's rows stay in L1 while B passes.
+template <class Math, int kRows>
+[[gnu::noinline]] void sweep(const Tiles& tiles, int64_t row, Prefetcher& prefetcher) {
+  constexpr int kWidth = kRegisterLanes<typename Math::Sum>;
+  const std::byte* a = tiles.a + row * tiles.a_stride;
+  const int64_t b_ahead = row == 0 ? tiles.b_ahead : 0;
+  for (int64_t column = 0; column < tiles.columns;) {
+    const std::byte* b = tiles.b.at(0, column, sizeof(typename Math::BStep));
+    std::byte* out = tiles.sums + row * tiles.sums_stride + column * sizeof(typename Math::Sum);
+    const int64_t left = smaller(tiles.columns - column, tiles.b.columns);
+    prefetcher.fetch_portion();
+    // A row or two by a constant waits for memory, which gives a quarter more to several streams than to one.
+    constexpr int kPerPanel = kConstantPanelColumns / kWidth;
+    constexpr int kPanels = smaller(4, (native::kRegisters - 4) / (kRows * kPerPanel));
+    if constexpr (kRows <= 2 && kPanels > 1) {
+      if (tiles.b.columns == kConstantPanelColumns &&
+          tiles.columns - column >= kPanels * kConstantPanelColumns) {
+        tile<Math, kRows, kPanels * kPerPanel, kPanels>(tiles, a, b, out, left, b_ahead);
+        column += kPanels * kConstantPanelColumns;
+        continue;
+      }
+    }
+    if constexpr (kTileFits<Math, kRows, 4>) {
+      if (left >= 4 * kWidth) {
+        prefetcher.fetch_portion();
+        tile<Math, kRows, 4>(tiles, a, b, out, left, b_ahead);
+        column += 4 * kWidth;
+        continue;
+      }
+    }
+    if (left >= 2 * kWidth) {
+      tile<Math, kRows, 2>(tiles, a, b, out, left, b_ahead);
+      column += 2 * kWidth;
+    } else {
+      tile<Math, kRows, 1>(tiles, a, b, out, left, b_ahead);
+      column += kWidth;
+    }
+  }
+}
+
+// How many of `left` rows the next group takes, so that groups of at most `most` come out even.
+KERNLET_INLINE int64_t next_group(int64_t left, int64_t most) {
+  return left <= most ? left : left >= most * most ? most : ceil_div(left, ceil_div(left, most));
+}
+
+template <class Math>
+void multiply_tiles(const Tiles& tiles) {
+  constexpr int kWidth = kRegisterLanes<typename Math::Sum>;
+  Prefetcher prefetcher(tiles.next_a, ceil_div(tiles.rows, kTileRows) * ceil_div(tiles.columns, 2 * kWidth));
+  int64_t row = 0;
+  // A constant's panel is only two AVX-512 registers wide, which leaves room for twice the rows.
+  if constexpr (kTileFits<Math, 2 * kTileRows, 2> && 2 * kWidth == kConstantPanelColumns) {
+    for (; tiles.b.columns == kConstantPanelColumns && row + 2 * kTileRows <= tiles.rows;
+         row += 2 * kTileRows)
+      sweep<Math, 2 * kTileRows>(tiles, row, prefetcher);
+  }
+  while (row < tiles.rows) {
+    const int64_t rows = next_group(tiles.rows - row, kTileRows);
+    with_constant<kTileRows>(rows, [&]<int kRows>() { sweep<Math, kRows>(tiles, row, prefetcher); });
+    row += rows;
+  }
+}
+
+}  // namespace kernlet::KERNLET_TARGET

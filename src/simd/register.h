@@ -1,0 +1,140 @@
+#pragma once
+
+// Single registers, for loops whose tiles are counted in them. Their width differs between targets,
+// so a sum across lanes does not keep its bits.
+
+#include "core/arithmetic.h"
+#include "kernlet/half.h"
+#include "simd/native.h"
+
+namespace kernlet::KERNLET_TARGET {
+
+// Half types are widened to f32.
+KERNLET_INLINE native::Floats load_register(const float* from) {
+  return native::load_as<native::Floats>(from);
+}
+KERNLET_INLINE native::Floats load_register(const Float16* from) { return native::load_f16(from); }
+KERNLET_INLINE native::Floats load_register(const BFloat16* from) { return native::load_bf16(from); }
+KERNLET_INLINE native::Doubles load_register(const double* from) {
+  return native::load_as<native::Doubles>(from);
+}
+KERNLET_INLINE native::Words load_register(const uint32_t* from) {
+  return native::load_as<native::Words>(from);
+}
+
+KERNLET_INLINE void store_register(float* to, native::Floats values) { native::store_as(to, values); }
+KERNLET_INLINE void store_register(Float16* to, native::Floats values) { native::store_f16(to, values); }
+KERNLET_INLINE void store_register(BFloat16* to, native::Floats values) {
+  const auto bits = native::Words(values);
+  const native::Words nearest_even = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+  const auto is_nan = native::Ints(bits & 0x7fffffff) > 0x7f800000;
+  native::store_u16(to, native::Ints(is_nan ? (bits >> 16) | 0x40 : nearest_even));
+}
+KERNLET_INLINE void store_register(double* to, native::Doubles values) { native::store_as(to, values); }
+KERNLET_INLINE void store_register(uint32_t* to, native::Words values) { native::store_as(to, values); }
+
+template <class T>
+using Register = decltype(load_register(static_cast<const T*>(nullptr)));
+
+template <class T>
+inline constexpr int kRegisterLanes = sizeof(T) == 8 ? native::kWidth / 2 : native::kWidth;
+
+// Up to a register of bytes, then zeros.
+KERNLET_INLINE native::Ints load_bytes(const void* from, int64_t count) {
+  if (count >= native::kBytes) return native::load_as<native::Ints>(from);
+  return native::load_first(from, static_cast<int>(count));
+}
+
+// These two touch only the first `count` elements, which may be more than a register holds.
+template <class T>
+KERNLET_INLINE Register<T> load_register(const T* from, int64_t count) {
+  if (count >= kRegisterLanes<T>) return load_register(from);
+  const native::Ints bytes = native::load_first(from, static_cast<int>(count * sizeof(T)));
+  return load_register(reinterpret_cast<const T*>(&bytes));
+}
+
+template <class T>
+KERNLET_INLINE void store_register(T* to, Register<T> values, int64_t count) {
+  if (count >= kRegisterLanes<T>) return store_register(to, values);
+  native::Ints bytes{};
+  store_register(reinterpret_cast<T*>(&bytes), values);
+  native::store_first(to, bytes, static_cast<int>(count * sizeof(T)));
+}
+
+KERNLET_INLINE native::Floats splat_register(float value) { return native::splat(value); }
+KERNLET_INLINE native::Doubles splat_register(double value) { return native::splat(value); }
+KERNLET_INLINE native::Words splat_register(uint32_t value) {
+  return native::Words(native::splat(static_cast<int32_t>(value)));
+}
+
+// The same for elements `stride` apart.
+template <class T>
+KERNLET_INLINE Register<T> load_strided(const T* from, int64_t stride, int64_t count) {
+  if (stride == 1) return load_register(from, count);
+  T gathered[kRegisterLanes<T>] = {};
+  if (stride == 0 && count >= kRegisterLanes<T>) {
+    KERNLET_UNROLL
+    for (T& element : gathered) element = *from;
+    return load_register(gathered);
+  }
+  for (int64_t lane = 0; lane < smaller(count, kRegisterLanes<T>); ++lane)
+    gathered[lane] = from[lane * stride];
+  return load_register(gathered);
+}
+
+template <class T>
+KERNLET_INLINE void store_strided(T* to, int64_t stride, Register<T> values, int64_t count) {
+  if (stride == 1) return store_register(to, values, count);
+  T scattered[kRegisterLanes<T>];
+  store_register(scattered, values);
+  for (int64_t lane = 0; lane < smaller(count, kRegisterLanes<T>); ++lane)
+    to[lane * stride] = scattered[lane];
+}
+
+// A piece is 16 bytes of a register: zips work within each, and so are cheap at any width.
+inline constexpr int kPieces = native::kBytes / 16;
+
+// Piece p comes from `stride` * p bytes after `first`.
+KERNLET_INLINE native::Ints load_spaced_pieces(const void* first, int64_t stride) {
+  const void* pieces[kPieces];
+  KERNLET_UNROLL
+  for (int p = 0; p < kPieces; ++p) pieces[p] = static_cast<const char*>(first) + p * stride;
+  return native::load_pieces(pieces);
+}
+
+// Interleaves kCount (2 or 4) registers of kSize-byte elements, piece by piece. Where kCount elements
+// fill a piece, that transposes each square of them.
+template <int kSize, int kCount>
+KERNLET_INLINE void interleave(native::Ints (&v)[kCount]) {
+  const native::Ints low = native::zip<kSize, 0>(v[0], v[1]), high = native::zip<kSize, 1>(v[0], v[1]);
+  if constexpr (kCount == 2) {
+    v[0] = low;
+    v[1] = high;
+  } else {
+    const native::Ints next_low = native::zip<kSize, 0>(v[2], v[3]),
+                       next_high = native::zip<kSize, 1>(v[2], v[3]);
+    v[0] = native::zip<2 * kSize, 0>(low, next_low);
+    v[1] = native::zip<2 * kSize, 1>(low, next_low);
+    v[2] = native::zip<2 * kSize, 0>(high, next_high);
+    v[3] = native::zip<2 * kSize, 1>(high, next_high);
+  }
+}
+
+// After interleave(), register i holds pieces i, i + kCount, ... of the whole. This puts them in order.
+template <int kCount>
+KERNLET_INLINE void order_pieces(native::Ints (&v)[kCount]) {
+  native::Ints scattered[kCount];
+  __builtin_memcpy(scattered, v, sizeof scattered);
+  KERNLET_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    const void* pieces[kPieces];
+    KERNLET_UNROLL
+    for (int p = 0; p < kPieces; ++p) {
+      const int wanted = i * kPieces + p;
+      pieces[p] = reinterpret_cast<const char*>(&scattered[wanted % kCount]) + 16 * (wanted / kCount);
+    }
+    v[i] = native::load_pieces(pieces);
+  }
+}
+
+}  // namespace kernlet::KERNLET_TARGET

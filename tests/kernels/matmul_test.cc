@@ -1,0 +1,265 @@
+// Inputs here are whole numbers, so every element must equal the reference's exactly. The registry's
+// test holds the tolerance on Gaussian data.
+
+#include "kernlet/matmul.h"
+
+#include <set>
+
+#include "core/os.h"
+#include "kernels/matmul/reference.h"
+#include "kernlet/elementwise.h"
+#include "support/matrices.h"
+#include "support/product.h"
+#include "support/targets.h"
+
+namespace kernlet {
+namespace {
+
+struct Shape {
+  int64_t m;
+  int64_t n;
+  int64_t k;
+};
+
+std::string path_kind() { return last_path().substr(last_path().rfind('/') + 1); }
+
+Workspace workspace() {
+  static Inputs inputs(0);
+  static const Workspace memory = inputs.bytes(matmul_workspace_bytes(8));
+  return memory;
+}
+
+Numbers rounded(Numbers numbers, DType dtype) {
+  for (double& number : numbers) {
+    if (dtype == DType::f16) number = to_float(to_float16(static_cast<float>(number)));
+    if (dtype == DType::bf16) number = to_float(to_bfloat16(static_cast<float>(number)));
+  }
+  return numbers;
+}
+
+// The parameter is the type of A. Integer products draw B's sign.
+class Products : public testing::TestWithParam<DType> {
+ protected:
+  // Draws whatever is not given: the layout of `out`, the bias or the zero points, and the threads.
+  void check(Shape shape, Layout of_a, Layout of_b, bool constant) {
+    const auto [m, n, k] = shape;
+    SCOPED_TRACE(concat(m, 'x', n, 'x', k, ", layouts ", int(of_a), " and ", int(of_b), ", seed ", ++seed_));
+    Inputs inputs(seed_);
+    const DType dtype = GetParam();
+    const bool integer = element_bytes(dtype) == 1;
+    const auto matrix = [&](int64_t rows, int64_t columns, DType type) {
+      const int64_t layout = inputs.one_in(2) ? 0 : inputs.between(0, kLayouts - 1);
+      return TestMatrix(inputs, rows, columns, type, static_cast<Layout>(layout));
+    };
+    const auto result_type = [&] { return element_bytes(dtype) == 2 && inputs.one_in(2) ? DType::f32 : dtype; };
+    const auto or_one = [&](int64_t size) { return inputs.one_in(2) ? 1 : size; };
+
+    const TestMatrix a = TestMatrix(inputs, m, k, dtype, of_a).fill(inputs);
+    const TestMatrix b = TestMatrix(inputs, k, n, !integer ? dtype : inputs.one_in(2) ? DType::i8 : DType::u8, of_b).fill(inputs);
+    const TestMatrix out = matrix(m, n, integer ? DType::i32 : result_type());
+    const TestMatrix first = (integer ? matrix(or_one(m), 1, dtype) : matrix(or_one(m), or_one(n), result_type())).fill(inputs);
+    const TestMatrix second = matrix(1, or_one(n), b.view.dtype).fill(inputs);
+    const bool has_first = inputs.one_in(2), has_second = inputs.one_in(2);
+    constexpr double kFactors[] = {0, 1, 1, -0.5, 2};
+    const double alpha = inputs.one_in(20) ? 0 : kFactors[inputs.between(1, 4)];
+    const double beta = kFactors[inputs.between(0, 4)];
+
+    const Numbers left = numbers_of(a.view), right = numbers_of(b.view);
+    const Numbers expected =
+        integer ? reference::matmul_integer(left, right, has_first ? first.spread(m, 1) : Numbers(m),
+                                            has_second ? second.spread(1, n) : Numbers(n))
+                : rounded(reference::gemm(left, right, has_first ? first.spread(m, n) : Numbers{}, m, n, alpha, beta),
+                          out.view.dtype);
+
+    // Packed on one target, and read on all.
+    set_max_isa(available_isas()[seed_ % available_isas().size()]);
+    std::optional<PackedMatrix> packed;
+    if (constant) packed.emplace(b.view, inputs.bytes(PackedMatrix::storage_bytes(b.view.dtype, k, n)));
+    const RightOperand operand = constant ? RightOperand(*packed) : RightOperand(b.view);
+    LentExecutor executor(static_cast<int>(inputs.between(1, 8)));
+    on_every_target([&] {
+      const View one = has_first ? first.view : View{}, other = has_second ? second.view : View{};
+      if (integer) matmul_integer(a.view, operand, one, other, out.view, workspace(), executor);
+      if (!integer) gemm(a.view, operand, one, alpha, beta, out.view, workspace(), executor);
+      paths_.insert(path_kind());
+      EXPECT_TRUE(numbers_of(out.view) == expected) << last_path();
+      EXPECT_TRUE(out.erase()) << last_path() << " wrote between the elements of out";
+    });
+  }
+
+  void check_in_turn(Shape shape) {
+    const auto layout = [](int64_t turn) { return static_cast<Layout>(turn % 3 == 2 ? turn / 3 % kLayouts : turn % 3); };
+    check(shape, layout(seed_ / 7), layout(seed_), seed_ % 5 == 0);
+  }
+
+  int64_t seed_ = 0;
+  std::set<std::string> paths_;
+};
+
+TEST_P(Products, EveryTinyShape) {
+  for (int64_t index = 0; index < 7 * 7 * 7; ++index) check_in_turn({index % 7 + 1, index / 7 % 7 + 1, index / 49 + 1});
+}
+
+TEST_P(Products, EveryTailOfEveryTile) {
+  for (int64_t n = 1; n <= 132; ++n) {
+    for (const int64_t m : {n % 2 + 1, n % 13 + 1, 33 + n % 6}) check_in_turn({m, n, n % 11 + 1});
+  }
+  for (int64_t k = 32; k <= 132; ++k) {
+    check({k % 6 + 1, k % 9 + 1, k}, Layout::rows, Layout::columns, false);
+    check({k % 5 + 9, k % 8 + 1, k}, Layout::rows, Layout::rows, false);
+    check({k % 2 + 1, 200, k % 19 + 1}, Layout::rows, Layout::rows, k % 3 == 0);
+  }
+}
+
+TEST_P(Products, EveryPairOfLayouts) {
+  for (const Shape shape : {Shape{1, 37, 70}, {2, 35, 41}, {13, 18, 110}, {37, 1, 67}, {35, 2, 70}, {34, 19, 21}}) {
+    for (int pair = 0; pair < kLayouts * kLayouts; ++pair)
+      check(shape, static_cast<Layout>(pair / kLayouts), static_cast<Layout>(pair % kLayouts), pair % 7 == 3);
+  }
+  for (const char* path : {"gemv", "gemv-t", "skinny-m", "skinny-m-t", "skinny-n", "skinny-n-t", "packed", "prepacked"})
+    EXPECT_TRUE(paths_.contains(path)) << path;
+}
+
+// Past a chunk of rows, a slice of K, a slab, a block of columns, the room for sums, and a part of deep K.
+TEST_P(Products, SizesThatCrossEachBlockingLevel) {
+  constexpr Shape kShapes[] = {{49, 17, 1030}, {13, 530, 257}, {66, 4100, 2}, {4100, 9, 3}, {1, 4130, 19}, {2, 1100, 35},
+                               {2, 130, 1030}, {2, 66, 4200},  {70, 7, 4200}, {3, 9, 17500}, {2, 2, 4100}};
+  for (const Shape shape : kShapes) {
+    check(shape, Layout::rows, Layout::rows, false);
+    check(shape, seed_ % 2 == 0 ? Layout::rows : Layout::columns, Layout::columns, false);
+    check(shape, Layout::rows, Layout::rows, true);
+  }
+  EXPECT_TRUE(paths_.contains("deep"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Matmul, Products,
+                         testing::Values(DType::f32, DType::f64, DType::f16, DType::bf16, DType::u8, DType::i8),
+                         [](const auto& test) { return std::string(name(test.param)); });
+
+std::string path_of(Shape shape, DType dtype, Layout of_a = Layout::rows, Layout of_b = Layout::rows) {
+  Inputs inputs(0);
+  const bool integer = dtype == DType::u8;
+  const View a = TestMatrix(inputs, shape.m, shape.k, dtype, of_a).fill(inputs).view;
+  const View b = TestMatrix(inputs, shape.k, shape.n, integer ? DType::i8 : dtype, of_b).fill(inputs).view;
+  const View out = TestMatrix(inputs, shape.m, shape.n, integer ? DType::i32 : dtype, Layout::rows).view;
+  integer ? matmul_integer(a, b, {}, {}, out, workspace()) : matmul(a, b, out, workspace());
+  return last_path();
+}
+
+TEST(Matmul, EachKindOfShapeTakesItsPath) {
+  on_every_target([] {
+    const std::string f32 = "gemm/f32/" + target_in_path() + "/";
+    EXPECT_EQ(path_of({40, 128, 128}, DType::f32), f32 + "packed");
+    EXPECT_EQ(path_of({64, 64, 64}, DType::f32), f32 + "small");
+    EXPECT_EQ(path_of({1, 300, 200}, DType::f32), f32 + "gemv");
+    EXPECT_EQ(path_of({1, 300, 200}, DType::f32, Layout::rows, Layout::columns), f32 + "gemv-t");
+    EXPECT_EQ(path_of({300, 1, 200}, DType::f32), f32 + "gemv");
+    EXPECT_EQ(path_of({32, 100, 256}, DType::f32), f32 + "skinny-m");
+    EXPECT_EQ(path_of({32, 100, 256}, DType::f32, Layout::rows, Layout::columns), f32 + "skinny-m-t");
+    EXPECT_EQ(path_of({200, 8, 200}, DType::f32), f32 + "skinny-n");
+    EXPECT_EQ(path_of({200, 8, 200}, DType::f32, Layout::columns), f32 + "skinny-n-t");
+    EXPECT_EQ(path_of({2, 2, 16384}, DType::f32), f32 + "deep");
+    EXPECT_EQ(path_of({40, 64, 64}, DType::f16), "gemm/f16/" + target_in_path() + "/packed");
+    const std::string for_bf16 = isa_variant() == "avx512-bf16" ? "avx512-bf16" : target_in_path();
+    EXPECT_EQ(path_of({40, 64, 64}, DType::bf16), "gemm/bf16/" + for_bf16 + "/packed");
+
+    const std::string u8s8 = "matmul_integer/u8s8/" + target_in_path() + "/";
+    EXPECT_EQ(path_of({1, 100, 100}, DType::u8), u8s8 + "gemv");
+    EXPECT_EQ(path_of({2, 100, 100}, DType::u8), u8s8 + "skinny-m");
+    EXPECT_EQ(path_of({3, 100, 100}, DType::u8), u8s8 + "packed");
+  });
+}
+
+TEST(Matmul, ThreadsChangeNoBitAndSmallProductsTakeNone) {
+  ThreadPool pools[] = {ThreadPool(2), ThreadPool(3), ThreadPool(8)};
+  for (const Shape shape : {Shape{70, 90, 270}, {1, 1100, 400}, {5, 500, 300}, {400, 7, 300}, {9, 12, 9000}}) {
+    for (const DType dtype : {DType::f32, DType::bf16}) {
+      Inputs inputs({shape.m, shape.n, shape.k});
+      const View a = inputs.values({shape.m, shape.k}, dtype), b = inputs.values({shape.k, shape.n}, dtype);
+      on_every_target([&] {
+        const auto product_on = [&](Executor& executor) {
+          const View out = inputs.output({shape.m, shape.n});
+          matmul(a, b, out, workspace(), executor);
+          return numbers_of(out);
+        };
+        LentExecutor one(1), many(4);
+        const Numbers alone = product_on(one);
+        for (ThreadPool& pool : pools) EXPECT_TRUE(product_on(pool) == alone) << last_path();
+        product_on(many);
+        EXPECT_GT(many.teams.size(), 0) << last_path();
+      });
+    }
+  }
+  LentExecutor lent(8);
+  const Floats x(32 * 32, 1);
+  Floats y(x.size());
+  matmul({x.data(), {32, 32}}, ConstView(x.data(), {32, 32}), {y.data(), {32, 32}}, workspace(), lent);
+  EXPECT_TRUE(lent.teams.empty());
+}
+
+TEST(Matmul, TheWorkspaceSetsTheMostThreadsAndIsTheSameForAnySize) {
+  EXPECT_LT(matmul_workspace_bytes(1), 5 << 19);
+  Inputs inputs(0);
+  // Every row of A is one row, and likewise B, so that these need no memory.
+  const Floats ones(5000, 1);
+  const ConstView a(ones.data(), {300, 5}, {0, 1}), b(ones.data(), {5, 5000}, {0, 1});
+  const View out = TestMatrix(inputs, 300, 5000, DType::f32, Layout::gapped).view;
+  LentExecutor executor(8);
+  matmul(a, b, out, inputs.bytes(matmul_workspace_bytes(2)), executor);
+  EXPECT_EQ(executor.teams, std::vector{2});
+  EXPECT_TRUE(numbers_of(out) == Numbers(300 * 5000, 5));
+  EXPECT_REFUSED(matmul(a, b, out, inputs.bytes(1000)), "matmul: a workspace of 1000 bytes; expected at least");
+}
+
+TEST(Matmul, ByteProductsDoNotSaturate) {
+  on_every_target([] {
+    for (const int64_t m : {1, 2, 7}) {
+      for (const int8_t extreme : {int8_t{127}, int8_t{-128}}) {
+        for (const int64_t k : {2, 2048}) {
+          const std::vector<uint8_t> a(m * k, 255);
+          const std::vector<int8_t> b(k * 40, extreme);
+          std::vector<int32_t> out(m * 40);
+          matmul_integer({a.data(), {m, k}}, ConstView(b.data(), {k, 40}), {}, {}, {out.data(), {m, 40}}, workspace());
+          EXPECT_EQ(out, std::vector<int32_t>(out.size(), static_cast<int32_t>(255 * extreme * k)));
+        }
+      }
+    }
+  });
+}
+
+TEST(Matmul, OffsetsMayPass32Bits) {
+  constexpr int64_t kFar = (int64_t{1} << 31) + 64;
+  const auto memory = os::allocate_pages((kFar + 64) * sizeof(float), false);
+  auto* sparse = reinterpret_cast<float*>(memory.get());
+  std::fill_n(sparse, 40, 2.0F);
+  std::fill_n(sparse + kFar, 40, 3.0F);
+  const ConstView wide(sparse, {2, 40}, {kFar, 1}), tall(sparse, {40, 2}, {1, kFar});
+  on_every_target([&] {
+    Floats out(40 * 40);
+    matmul(tall, wide, {out.data(), {40, 40}}, workspace());
+    EXPECT_EQ(out, Floats(out.size(), 13));
+    out.resize(4);
+    matmul(wide, tall, {out.data(), {2, 2}}, workspace());
+    EXPECT_EQ(out, (Floats{160, 240, 240, 360}));
+  });
+}
+
+TEST(Matmul, WrongArgumentsAreNamed) {
+  Floats memory(100);
+  std::vector<double> doubles(6);
+  const View a(memory.data(), {2, 3}), b(memory.data() + 10, {3, 2}), out(memory.data() + 20, {2, 2});
+  EXPECT_REFUSED(matmul(a, a, out, workspace()), "a has shape [2, 3] and b has shape [2, 3]");
+  EXPECT_REFUSED(matmul(a, View(doubles.data(), {3, 2}), out, workspace()), "a has type f32 and b has type f64");
+  EXPECT_REFUSED(matmul(a, b, {doubles.data(), {2, 2}}, workspace()), "out has type f64; expected f32");
+  EXPECT_REFUSED(matmul(a, b, a, workspace()), "out has shape [2, 3]; expected [2, 2]");
+  EXPECT_REFUSED(matmul(a, b, {memory.data() + 5, {2, 2}}, workspace()), "out overlaps a");
+  EXPECT_REFUSED(matmul(a, b, {memory.data() + 7, {2, 2}}, workspace()), "out overlaps b");
+  EXPECT_REFUSED(gemm(a, b, {memory.data() + 20, {2}}, 1, 1, out, workspace()), "out overlaps c");
+  EXPECT_REFUSED(gemm(a, b, a, 1, 1, out, workspace()), "c has shape [2, 3]");
+  EXPECT_REFUSED(matmul_integer(a, b, {}, {}, out, workspace()), "a has type f32; expected one of u8, i8");
+  EXPECT_REFUSED(PackedMatrix(View(memory.data(), {6})), "expected [K, N]");
+  EXPECT_REFUSED(exp(View(doubles.data(), {2, 2}), out), "has type f64; expected one of f32, f16, bf16");
+}
+
+}  // namespace
+}  // namespace kernlet
