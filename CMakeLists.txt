@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(kernlet VERSION 0.1.0 LANGUAGES CXX)
 
 option(KERNLET_BUILD_TESTS "Build the C++ tests and the examples" OFF)
+option(KERNLET_BUILD_MICROBENCH "Build the microbenchmark, on Google Benchmark" OFF)
 option(KERNLET_BUILD_PYTHON "Build the Python module" OFF)
 option(KERNLET_WERROR "Treat warnings as errors" OFF)
 set(KERNLET_MAX_ISA "" CACHE STRING "The highest target to compile, such as avx2; all by default")
@@ -48,6 +49,10 @@ kernlet_compile_for_each_target(kernlet ${loop_sources})
 
 if(KERNLET_BUILD_PYTHON)
   add_subdirectory(src/bindings)
+endif()
+
+if(KERNLET_BUILD_MICROBENCH)
+  add_subdirectory(benchmarks)
 endif()
 
 if(KERNLET_BUILD_TESTS)

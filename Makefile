@@ -14,7 +14,7 @@ PIP := "$(BIN)/python" -m pip --quiet --disable-pip-version-check
 CONFIGURE := "$(BIN)/cmake" --log-level=WARNING -DKERNLET_WERROR=$(WERROR) "-DPython_EXECUTABLE=$(BIN)/python"
 BUILD := "$(BIN)/cmake" --build
 
-.PHONY: run build build-tests test test-oracles test-sanitize test-old-cpus lint format bench wheel googletest clean
+.PHONY: run build build-tests test test-oracles test-sanitize test-old-cpus lint format bench microbench wheel googletest clean
 .NOTPARALLEL:
 
 run: build
@@ -68,6 +68,12 @@ format: .venv/group-lint
 
 bench: build .venv/group-bench
 	"$(BIN)/kernlet" bench $(ARGS)
+
+# Needs Google Benchmark: libbenchmark-dev on Debian.
+microbench: .venv/installed
+	@$(CONFIGURE) --preset dev -DKERNLET_BUILD_MICROBENCH=ON
+	@$(BUILD) build/dev --target kernlet_microbench
+	build/dev/benchmarks/kernlet_microbench $(ARGS)
 
 wheel: .venv/installed
 	$(PIP) wheel --no-deps --wheel-dir dist .

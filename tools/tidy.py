@@ -19,7 +19,7 @@ def main() -> None:
     files = sorted(
         path
         for path in listed
-        if any(path.is_relative_to(ROOT / top) for top in ("src", "tests", "examples"))
+        if any(path.is_relative_to(ROOT / top) for top in ("src", "tests", "examples", "benchmarks"))
     )
 
     def passes(path: Path) -> bool:
