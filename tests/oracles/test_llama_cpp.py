@@ -6,9 +6,10 @@ import llama_cpp_oracle as llama_cpp
 from checkpoints import CONFIGS, Checkpoint, GgufFile
 from comparisons import TOKENS, logits_of, public_vocabulary, relative_error
 from kernlet._gguf_vocabulary import SPLITTERS
-from kernlet.bench import quant
-from kernlet.bench.random_models import Shape, matrices, write_model
-from kernlet.bench.runner import Runner, Settings
+from kernlet.bench import suite
+from kernlet.bench.processes import Processes
+from kernlet.bench.runner import Runner
+from kernlet.bench.workloads.random_models import Shape, matrices, write_model
 
 
 # llama.cpp has no sliding window for this architecture; test_transformers.py covers it.
@@ -64,8 +65,7 @@ def test_benchmark_models_have_llama_quantizes_mix_of_formats(file_type, shape, 
 
 
 def test_the_quant_suite_reaches_ggml(tmp_path):
-    case = next(case for case in quant.cases([1], None) if case.name == "quant/q4_k/4x4096x4096/t1")
-    case.parameters["copies"] = 1
-    result = Runner(Settings(0, 1, 0, None), tmp_path).measure(case)
+    case = next(case for case in suite.load("quant", [1]).cases if case.name == "quant/q4_k/4x4096x4096/t1")
+    (result,) = Runner(Processes(None, tmp_path), {}).measure([case], suite.Sampling(0, 1, 0))
     assert 0 <= result["results"]["ggml"]["output_error"] < case.tolerance
     assert result["path"].startswith("linear/q4_k/")

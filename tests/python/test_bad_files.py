@@ -10,7 +10,7 @@ import pytest
 import kernlet
 from checkpoints import Checkpoint
 from comparisons import logits_of
-from kernlet.bench.random_blocks import BLOCK_FORMATS
+from kernlet.bench.workloads.random_blocks import BLOCK_FORMATS
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n"
 

@@ -1,74 +1,119 @@
 """The benchmark's bookkeeping. Nothing here depends on how fast anything is."""
 
 import json
+import re
 from dataclasses import asdict
 
 import numpy as np
 import pytest
 
 import kernlet
-from checkpoints import Checkpoint
 from command import run
-from kernlet.bench import llm, report
+from kernlet.bench import figures, floors, results, suite, table
 from kernlet.bench.case import KERNLET, Case
-from kernlet.bench.runner import Runner, Settings
+from kernlet.bench.processes import peer_ceiling
+from kernlet.bench.runner import Runner
 
 
-def test_a_run_records_its_samples_path_and_machine(tmp_path):
-    path = Checkpoint.random("llama").as_gguf().save(tmp_path / "tiny.gguf")
-    flags = "--filter decode64/ --threads 1 --isa portable --repeat 2 --max-time 60"
-    output, _ = run("bench", "llm", "--model", path, "--out", tmp_path, *flags.split())
-    assert "llm/tiny.gguf/as-stored/decode64/t1" in output
+class ScriptedProcesses:
+    """Stands in for the workers. `peers` has each one's output, and what it answers besides."""
 
-    saved = json.loads(next(tmp_path.glob("llm-*.json")).read_text())
-    (case,) = saved["cases"]
-    assert (saved["version"], saved["machine"], saved["host"]["isa"]) == (1, "shared", "portable")
-    assert case["path"] == "linear/f32/portable/stream"
-    assert len(case["results"][KERNLET]["samples"]) == 6
-    assert all(("median" in entry) != ("cannot_run" in entry) for entry in case["results"].values())
+    reports_amx = False
 
+    def __init__(self, scratch, ceilings, peers):
+        self.scratch, self.host = scratch, {"last_level_cache": 1}
+        self.ceilings, self.peers = iter(ceilings), peers
 
-class ScriptedRunner(Runner):
-    """Stands in for the worker processes."""
+    def own_job(self, kind, threads, copies):
+        self.last_ceiling = next(self.ceilings)
+        return {"rates": {"bytes": self.last_ceiling}, "copies": copies}
 
-    def __init__(self, scratch, ceilings, peer_output):
-        super().__init__(Settings(0, 1, 0, None), scratch)
-        self.ceilings, self.peer_output = iter(ceilings), peer_output
-
-    def job(self, kind, **details):
-        if kind == "ceilings":
-            self.last_ceiling = next(self.ceilings)
-            return {"bytes": self.last_ceiling}
+    def job(self, kind, contestant, threads, **details):
+        given = {"output": 1.0, "full_range": 1.0, "checksum": "0", "held": True} | self.peers.get(
+            contestant, {}
+        )
+        answer = {"checksum": given["checksum"]}
         if kind == "output":
-            np.save(details["output"], [1.0 if details["contestant"] == KERNLET else self.peer_output])
-            return {}
-        return {"samples": [self.last_ceiling], "path": ""}
+            np.savez(details["outputs"][0], output=[given["output"]], full_range=[given["full_range"]])
+        else:
+            answer |= {"samples": [given.get("seconds", self.last_ceiling)], "path": ""}
+        return {"cases": [answer], "held": given["held"]}
 
 
-CASE = Case("case", "quant", 1, {}, ("peer",), tolerance=0.01)
+def measure(tmp_path, peers, ceilings=(1, 1, 1, 1)):
+    case = Case("case", "json", 1, {}, tuple(peers), tolerance=0.01)
+    return Runner(ScriptedProcesses(tmp_path, ceilings, peers), {}).measure([case], suite.Sampling(0, 1, 0))[
+        0
+    ]
 
 
 def test_a_round_is_redone_when_the_ceiling_moves_and_the_order_alternates(tmp_path):
-    result = ScriptedRunner(tmp_path, [100, 101, 60, 61, 62], 1.0).measure(CASE)
+    result = measure(tmp_path, {"peer": {}}, [100, 101, 60, 61, 62])
     assert result["results"][KERNLET]["samples"] == [100, 60, 61]
     assert [entry["order"][0] for entry in result["rounds"] if entry["kept"]] == [KERNLET, "peer", KERNLET]
 
 
-@pytest.mark.parametrize("peer_output", [1.1, np.nan])
-def test_nothing_is_timed_if_outputs_differ(tmp_path, peer_output):
-    with pytest.raises(kernlet.Error, match="outputs differ"):
-        ScriptedRunner(tmp_path, [], peer_output).measure(CASE)
+@pytest.mark.parametrize("output", [1.1, np.nan])
+def test_nothing_is_timed_if_outputs_differ(tmp_path, output):
+    assert "outputs differ" in measure(tmp_path, {"peer": {"output": output}}, [])["wrong"]
 
 
-def results_with(phase, gains):
-    """The gated cases of a phase, whose better peer takes `gains` times as long."""
-    cases = [
-        case for case in llm.cases([1, 2], None) if f"/{phase}/" in case.name and "bf16" not in case.name
-    ]
+def test_a_peer_that_differs_from_the_rest_is_left_out(tmp_path):
+    result = measure(tmp_path, {"odd": {"output": 2.0}, "peer": {}})
+    assert figures.timed_peers(result) == ["peer"]
+    assert "outputs differ" in result["results"]["odd"]["cannot_run"]
+
+
+def test_contestants_must_have_had_the_same_inputs(tmp_path):
+    with pytest.raises(kernlet.Error, match="peer was not given the same inputs"):
+        measure(tmp_path, {"peer": {"checksum": "1"}})
+
+
+@pytest.mark.parametrize(
+    ("flaw", "label"), [({"full_range": 2.0}, "saturates"), ({"held": False}, "not held")]
+)
+def test_a_labelled_peer_is_reported_but_no_floor_rests_on_it(tmp_path, flaw, label):
+    result = measure(tmp_path, {"fast": {"seconds": 0.5} | flaw, "fair": {"seconds": 2}})
+    assert figures.ratio(result) == 2
+    assert f"0.50x fast ({label})" in table.row(result, True).notes
+    alone = measure(tmp_path, {"fast": {"seconds": 0.5} | flaw})
+    assert figures.ratio(alone) == 0.5
+    assert floors.verdicts([suite.Floor("all", "", 1, 1)], [alone]) == []
+
+
+@pytest.mark.parametrize(
+    ("variant", "asked", "flags", "expected"),
+    [
+        ("avx2-base", True, "avx2 avx512f", ("avx2-base", False)),
+        ("avx2-base", True, "avx2 avx_vnni", ("avx2-base", False)),
+        ("avx2-base", True, "avx2", (None, False)),
+        ("avx2-base", False, "avx2 avx_vnni", (None, False)),
+        ("avx512-bf16", False, "avx512f amx_tile", ("avx512-bf16", True)),
+    ],
+)
+def test_peers_are_held_to_a_ceiling_and_kept_off_amx(variant, asked, flags, expected):
+    assert peer_ceiling(variant, asked, set(flags.split())) == expected
+
+
+def test_the_suites_have_their_cases():
+    names = {name: [case.name for case in suite.load(name, [1, 2]).cases] for name in suite.NAMES}
+    assert {name: len(set(cases)) for name, cases in names.items()} == {"llm": 64, "matmul": 214, "quant": 56}
+    for name, cases in names.items():
+        for floor in suite.load(name, [1]).floors:
+            assert any(re.search(floor.filter, case) for case in cases), floor
+
+
+def results_with(name, pattern, gains):
+    """A suite's cases, whose better peer takes `gains` times as long."""
+    cases = [case for case in suite.load(name, [1, 2]).cases if re.search(pattern, case.name)]
     return [
         asdict(case) | {"results": {KERNLET: {"median": 1}, "slow": {"median": 9}, "best": {"median": gain}}}
         for case, gain in zip(cases, gains, strict=True)
     ]
+
+
+def verdicts(name, measured):
+    return [verdict.holds for verdict in floors.verdicts(suite.load(name, [1]).floors, measured)]
 
 
 @pytest.mark.parametrize(
@@ -82,19 +127,95 @@ def results_with(phase, gains):
     ],
 )
 def test_a_speed_floor_is_on_the_median_and_the_worst_case(phase, gains, holds):
-    assert [verdict for _, verdict in report.floors(results_with(phase, gains))] == [holds]
+    assert verdicts("llm", results_with("llm", f"/q.*/{phase}/", gains)) == [holds]
 
 
 def test_a_missing_peer_is_never_a_win():
-    results = results_with("prompt512", [2] * 12)
-    results[0]["results"] = {KERNLET: {"median": 1}, "best": {"cannot_run": "not installed"}}
-    assert report.ratio(results[0]) is None
-    assert [verdict for _, verdict in report.floors(results)] == [False]
+    measured = results_with("llm", "/q.*/prompt512/", [2] * 12)
+    measured[0]["results"] = {KERNLET: {"median": 1}, "best": {"cannot_run": "not installed"}}
+    assert figures.ratio(measured[0]) is None
+    assert verdicts("llm", measured) == [False]
 
 
 @pytest.mark.parametrize(("peak", "holds"), [(1.31e9, True), (1.33e9, False)])
 def test_the_memory_floor(peak, holds):
-    result = results_with("peak-memory", [1] * 6)[-1]
+    (result,) = results_with("llm", "1b/q8_0/peak-memory", [1])
     result["parameters"] |= {"file_bytes": 1e9, "kv_bytes": 2e7}
     result["results"][KERNLET]["median"] = peak
-    assert [verdict for _, verdict in report.floors([result])] == [holds]
+    assert verdicts("llm", [result]) == [holds]
+
+
+@pytest.mark.parametrize(("share", "holds"), [(0.91, True), (0.89, False)])
+def test_a_floor_also_holds_near_the_machines_ceiling(share, holds):
+    (result,) = results_with("matmul", "f64/square/512.*t1", [0.5])
+    result |= {"path": "", "ceilings": {"f32_flops": 2 * result["work"]["f64_flops"] / share, "bytes": 1e12}}
+    assert verdicts("matmul", [result]) == [holds]
+
+
+@pytest.mark.parametrize(("reruns", "holds"), [([0.8, 0.8, 0.86], True), ([0.8, 0.8, 0.8], False)])
+def test_one_case_misses_only_if_its_reruns_do(reruns, holds):
+    measured = results_with("matmul", "/f32/square/.*t1", [0.8] + [1] * 5)
+    measured[0]["reruns"] = results_with("matmul", "/f32/square/(64|128|256)x.*t1", reruns)
+    assert verdicts("matmul", measured) == [holds]
+
+
+@pytest.mark.parametrize(("copy", "expected"), [({}, [True]), ({"copy_bytes": 1e9}, [True, False])])
+def test_the_skinny_floor_skips_what_dram_bounds(copy, expected):
+    (result,) = results_with("matmul", "/f32/few-rows/1x4096.*t1", [0.98])
+    result |= {"path": "", "ceilings": {"f32_flops": 1e12, "bytes": 1e9} | copy}
+    assert verdicts("matmul", [result]) == expected
+
+
+def saved_run(path, seconds):
+    """`seconds` has each case's time, and its peer's."""
+    cases = [
+        {
+            "name": name,
+            "work": {},
+            "measure": "seconds",
+            "results": {KERNLET: {"median": own}, "peer": {"median": peer}},
+        }
+        for name, (own, peer) in seconds.items()
+    ]
+    results.save(
+        {"machine": "shared", "host": {"cpu": "A", "isa_variant": "avx2-base"}, "cases": cases}, path
+    )
+    return path
+
+
+def test_a_comparison_finds_what_slowed_down_by_more_than_its_peer(tmp_path):
+    old = saved_run(tmp_path / "old.json", {"same": (1, 1), "slower": (1, 1), "busy": (1, 1), "gone": (1, 1)})
+    new = saved_run(tmp_path / "new.json", {"same": (1.05, 1), "slower": (1.2, 1), "busy": (2, 2)})
+    output, _ = run("bench", "--compare", old, new, "--gate", status=1)
+    assert [line.split()[0] for line in output.splitlines() if "WORSE" in line] == ["slower"]
+    assert re.search("gone .* not compared", output)
+    run("bench", "--compare", new, old, "--gate")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_results_open_as_an_editor_saves_them(tmp_path, encoding):
+    old = saved_run(tmp_path / "old.json", {"case": (1, 1)})
+    (tmp_path / "new.json").write_text(
+        json.dumps(json.loads(old.read_text()), indent=2), encoding, newline="\r\n"
+    )
+    assert results.compare(old, tmp_path / "new.json") == results.compare(old, old)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[:40], "is not a result"),
+        (lambda text: "[" * 100_000, "is not a result"),
+        (lambda text: "[]", "is not a result"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2"),
+        (lambda text: text.replace('"median": 1', '"median": 0'), "not a positive number"),
+        (lambda text: text.replace("results", "other"), "'results' is missing"),
+        (lambda text: text.replace('"case"', '"other"'), "no case in common"),
+    ],
+    ids=range(7),
+)
+def test_a_damaged_result_is_refused(tmp_path, change, message):
+    old = saved_run(tmp_path / "old.json", {"case": (1, 1)})
+    (tmp_path / "new.json").write_text(change(old.read_text()))
+    with pytest.raises(kernlet.Error, match=message):
+        results.compare(old, tmp_path / "new.json")

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 import kernlet
 from checkpoints import CONFIGS, Checkpoint
 from comparisons import TOKENS, logits_of, relative_error
-from kernlet.bench.random_models import Shape, write_model
+from kernlet.bench.workloads.random_models import Shape, write_model
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 
 import kernlet
 from comparisons import gaussian, relative_error
-from kernlet.bench.random_blocks import BLOCK_FORMATS, random_rows
+from kernlet.bench.workloads.random_blocks import BLOCK_FORMATS, random_rows
 
 ROWS, COLUMNS = 37, 768
 

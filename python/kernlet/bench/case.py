@@ -1,8 +1,11 @@
 """What a suite is made of."""
 
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from kernlet._arguments import Array
 
@@ -12,15 +15,16 @@ KERNLET = "kernlet"
 @dataclass(frozen=True)
 class Case:
     name: str
-    # The module under kernlet.bench whose `prepare(case, contestant)` sets the case up in a worker.
-    suite: str
+    # The module whose `prepare(case, contestant)` sets the case up in a worker.
+    workload: str
     threads: int
     parameters: dict[str, Any]
-    # Each is a peer with one choice of its settings; the best of them is the one compared.
+    # Each is a peer, then "+" and a choice of its settings. The best of them is the one compared.
     peers: tuple[str, ...]
     # "seconds" for repeated calls, or "start-up" or "memory" for one call in a new process.
     measure: str = "seconds"
-    # What one call gets through, by unit: "tokens", "int8_ops" or "bytes".
+    # What one call gets through: "tokens", "f32_flops", "f64_flops", "int8_ops" or "bytes". "footprint" is
+    # how many of those bytes are distinct, where a call reads some twice.
     work: dict[str, float] = field(default_factory=dict)
     # The most that outputs may differ from a peer's, as relative L2 error.
     tolerance: float = 0.0
@@ -35,9 +39,20 @@ class Prepared:
     call: Callable[[], object]
     # A short computation whose result is compared between contestants.
     output: Callable[[], Array]
+    # Of the inputs, to prove that every contestant had the same.
+    checksum: str
     # Untimed, before each call.
-    reset: Callable[[], object] = lambda: None
+    reset: Callable[[], object] | None = None
+    # For byte products, `output` is on inputs too small to saturate, and this is on the timed ones.
+    full_range_output: Callable[[], Array] | None = None
 
 
 class CannotRun(Exception):
     """The contestant has no way to run the case."""
+
+
+def checksum(*inputs: Array) -> str:
+    total = 0
+    for array in inputs:
+        total = zlib.crc32(np.ravel(array, "K").view(np.uint8).data, total)
+    return f"{total:08x}"

@@ -1,11 +1,7 @@
-"""Runs a case's contestants in alternating rounds, between measurements of the machine's ceilings."""
+"""Compares a group of cases' outputs, then times them in alternating rounds between ceilings."""
 
-import json
-import os
-import subprocess
-import sys
-import time
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,20 +9,32 @@ from typing import Any
 import numpy as np
 
 from kernlet import Error
+from kernlet.bench import peers
 from kernlet.bench.case import KERNLET, Case
+from kernlet.bench.figures import Result, footprint
+from kernlet.bench.processes import Processes
+from kernlet.bench.suite import Sampling
 
 _ROUNDS = 3
-# A round is run again, this many times at most in a case, if a ceiling moved this much across it.
+# A round is run again, this many times at most in a group, if a ceiling moved this much across it.
 _MAX_REDOS = 3
 _MAX_DRIFT = 0.15
 
+Answer = dict[str, Any]
 
-@dataclass(frozen=True)
-class Settings:
-    warmup: int
-    repeat: int
-    max_time: float
-    isa: str | None
+
+def groups(cases: list[Case], most: int) -> list[list[Case]]:
+    """Cases that can share a process. Big ones go alone, to keep rounds short."""
+    found: list[list[Case]] = []
+    open_groups: dict[object, list[Case]] = {}
+    for case in cases:
+        operations = max(case.work.values(), default=0)
+        key = (case.threads, case.parameters.get("dtype")) if operations < 1e9 else case.name
+        if key not in open_groups or len(open_groups[key]) == most:
+            found.append([])
+            open_groups[key] = found[-1]
+        open_groups[key].append(case)
+    return found
 
 
 def _summary(samples: list[float]) -> dict[str, Any]:
@@ -34,102 +42,161 @@ def _summary(samples: list[float]) -> dict[str, Any]:
     return {"median": median, "p10": p10, "p90": p90, "samples": samples}
 
 
+def _compare(case: Case, ours: Path, theirs: Path) -> Answer:
+    with np.load(ours) as own, np.load(theirs) as other:
+        error = float(np.linalg.norm(own["output"] - other["output"]) / np.linalg.norm(other["output"]))
+        if not error <= case.tolerance:
+            return {"cannot_run": f"outputs differ by {error:.2g}, over {case.tolerance}", "differs": True}
+        saturates = "full_range" in own and not np.array_equal(own["full_range"], other["full_range"])
+    return {"output_error": error, "labels": ["saturates"] if saturates else []}
+
+
 class Runner:
-    def __init__(self, settings: Settings, scratch: Path) -> None:
-        self._settings = settings
-        self._scratch = scratch
-        self._comparisons: dict[str, dict[str, Any]] = {}
+    def __init__(self, processes: Processes, missing: dict[str, str]) -> None:
+        """`missing` has the libraries that are not installed, each with the reason."""
+        self._processes = processes
+        self._missing = missing
+        self._comparisons: dict[str, dict[str, Answer]] = {}
 
-    def job(self, kind: str, **details: Any) -> dict[str, Any]:
-        answer = self._scratch / "answer.json"
-        job = {"kind": kind, "started": time.time(), **asdict(self._settings), **details}
-        # NumPy's BLAS would start spinning threads of its own in every worker.
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "KERNLET_THREADS": "1"}
-        if self._settings.isa:
-            environment["KERNLET_MAX_ISA"] = self._settings.isa
-        command = [sys.executable, "-m", "kernlet.bench.worker", json.dumps(job), str(answer)]
-        done = subprocess.run(
-            command, env=environment, capture_output=True, text=True, errors="replace", check=False
-        )
-        if done.returncode != 0:
-            return {"cannot_run": f"exit status {done.returncode}: {done.stderr.strip()[-300:]}"}
-        return dict(json.loads(answer.read_text()))
+    def measure(
+        self, cases: list[Case], sampling: Sampling, progress: Callable[[float], None] = lambda done: None
+    ) -> list[Result]:
+        if self._processes.reports_amx:
+            cases = [
+                replace(case, peers=(*case.peers, *(f"{peer}+amx" for peer in case.peers))) for case in cases
+            ]
+        for case in cases:
+            getattr(import_module(case.workload), "stage", lambda case: None)(case)
+        self._compare_outputs([case for case in cases if _label(case) not in self._comparisons])
+        entrants = {case.name: self._entrants(case) for case in cases}
+        timed = [case for case in cases if entrants[case.name]]
+        rounds = self._rounds(timed, entrants, sampling, progress) if timed else []
+        return [self._result(case, entrants[case.name], rounds) for case in cases]
 
-    def own_job(self, kind: str, **details: Any) -> dict[str, Any]:
-        """A job of Kernlet's, whose failure ends the run."""
-        answer = self.job(kind, **details)
-        if "cannot_run" in answer:
-            raise Error(f"bench: {answer['cannot_run']}")
-        return answer
+    def _contest(self, kind: str, contestant: str, cases: list[Case], **details: Any) -> dict[str, Answer]:
+        """Each case's answer, by its name."""
+        if peers.library(contestant) in self._missing:
+            answer = {"cannot_run": self._missing[peers.library(contestant)]}
+        else:
+            details["cases"] = [asdict(case) for case in cases]
+            answer = self._processes.job(kind, contestant, cases[0].threads, **details)
+        answers: list[Any] = [answer] * len(cases) if "cannot_run" in answer else list(answer["cases"])
+        if contestant == KERNLET and (
+            failed := next((each for each in answers if "cannot_run" in each), None)
+        ):
+            raise Error(f"bench: {failed['cannot_run']}")
+        return {
+            case.name: each | {"held": answer.get("held", True)}
+            for case, each in zip(cases, answers, strict=True)
+        }
 
-    def measure(self, case: Case) -> dict[str, Any]:
-        import_module(f"kernlet.bench.{case.suite}").stage(case)
-        label = case.compared_as or case.name
-        if label not in self._comparisons:
-            self._comparisons[label] = self._compare_outputs(case)
-        comparison = self._comparisons[label]
-        contestants = [KERNLET, *(peer for peer in case.peers if "cannot_run" not in comparison[peer])]
-
-        rounds = self._rounds(case, contestants)
-        kept = [entry for entry in rounds if entry["kept"]]
-        results = dict(comparison)
-        for name in contestants:
-            answers = [entry["answers"][name] for entry in kept]
-            failed = next((answer for answer in answers if "cannot_run" in answer), None)
-            results[name] = failed or results.get(name, {}) | _summary(
-                [sample for answer in answers for sample in answer["samples"]]
+    def _compare_outputs(self, cases: list[Case]) -> None:
+        def run(contestant: str, taken: list[Case], side: str) -> dict[str, Answer]:
+            return self._contest(
+                "output", contestant, taken, outputs=[str(file(case, side)) for case in taken]
             )
-        probes = [probe for entry in kept for probe in entry["ceilings"]]
-        ceilings = {unit: float(np.median([probe[unit] for probe in probes])) for unit in probes[0]}
-        path = kept[0]["answers"][KERNLET]["path"]
-        return {**asdict(case), "path": path, "results": results, "ceilings": ceilings, "rounds": rounds}
 
-    def _contest(self, kind: str, case: Case, contestant: str, **details: Any) -> dict[str, Any]:
-        run = self.own_job if contestant == KERNLET else self.job
-        return run(kind, case=asdict(case), contestant=contestant, threads=case.threads, **details)
+        def file(case: Case, side: str) -> Path:
+            return self._processes.scratch / f"{side}{cases.index(case)}.npz"
 
-    def _compare_outputs(self, case: Case) -> dict[str, Any]:
-        output = self._scratch / "output.npy"
-        self._contest("output", case, KERNLET, output=str(output))
-        ours = np.load(output)
-        comparison = {}
-        for peer in case.peers:
-            comparison[peer] = self._contest("output", case, peer, output=str(output))
-            if "cannot_run" in comparison[peer]:
-                continue
-            theirs = np.load(output)
-            error = comparison[peer]["output_error"] = float(
-                np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
-            )
-            if not error <= case.tolerance:
-                raise Error(
-                    f"bench: {case.name}: outputs differ from {peer}'s by {error:.2g}; "
-                    f"expected at most {case.tolerance}"
-                )
-        return comparison
+        if not cases:
+            return
+        own = run(KERNLET, cases, "ours")
+        for case in cases:
+            self._comparisons[_label(case)] = {}
+        for peer in dict.fromkeys(peer for case in cases for peer in case.peers):
+            taken = [case for case in cases if peer in case.peers]
+            for case, answer in zip(taken, run(peer, taken, "theirs").values(), strict=True):
+                held = answer.pop("held")
+                if "cannot_run" not in answer:
+                    _require_same_inputs(case, peer, own[case.name], answer)
+                    answer = _compare(case, file(case, "ours"), file(case, "theirs"))
+                if "labels" in answer:
+                    answer["labels"] += ["not held"] * (not held) + ["AMX"] * ("amx" in peers.options(peer))
+                self._comparisons[_label(case)][peer] = answer
 
-    def _rounds(self, case: Case, contestants: list[str]) -> list[dict[str, Any]]:
+    def _entrants(self, case: Case) -> list[str]:
+        """Nobody, if every peer that ran disagrees with Kernlet."""
+        comparison = self._comparisons[_label(case)]
+        agreeing = [peer for peer in case.peers if "cannot_run" not in comparison[peer]]
+        wrong = not agreeing and any("differs" in answer for answer in comparison.values())
+        return [] if wrong else [KERNLET, *agreeing]
+
+    def _rounds(
+        self,
+        cases: list[Case],
+        entrants: dict[str, list[str]],
+        sampling: Sampling,
+        progress: Callable[[float], None],
+    ) -> list[dict[str, Any]]:
+        # DRAM is the ceiling only for data that no cache holds. For the rest, it is a copy of as many bytes.
+        cache = self._processes.host["last_level_cache"]
+        sizes = [int(footprint(case.work)) if footprint(case.work) <= 2 * cache else 0 for case in cases]
+
+        def ceilings() -> dict[str, Any]:
+            answer = self._processes.own_job("ceilings", cases[0].threads, copies=sizes)
+            return answer | {
+                "copies": {case.name: rate for case, rate in zip(cases, answer["copies"], strict=True)}
+            }
+
+        contestants = list(dict.fromkeys(name for case in cases for name in entrants[case.name]))
+        once = cases[0].measure == "memory"
         rounds: list[dict[str, Any]] = []
-        wanted = 1 if case.measure == "memory" else _ROUNDS
-        before = self.own_job("ceilings", threads=case.threads)
-        kept = 0
-        while kept < wanted:
+        before, kept = ceilings(), 0
+        while kept < (1 if once else _ROUNDS):
             order = contestants[:: 1 if kept % 2 == 0 else -1]
-            answers = {name: self._contest("measure", case, name) for name in order}
-            after = self.own_job("ceilings", threads=case.threads)
-            drift = max(
-                max(before[unit], after[unit]) / min(before[unit], after[unit]) - 1 for unit in before
-            )
-            keep = drift <= _MAX_DRIFT or case.measure == "memory" or len(rounds) - kept >= _MAX_REDOS
-            rounds.append(
-                {
-                    "order": order,
-                    "answers": answers,
-                    "ceilings": [before, after],
-                    "drift": drift,
-                    "kept": keep,
-                }
-            )
+            answers = {}
+            for place, name in enumerate(order):
+                progress((kept + place / len(order)) / _ROUNDS)
+                taken = [case for case in cases if name in entrants[case.name]]
+                answers[name] = self._contest("measure", name, taken, **asdict(sampling))
+            after = ceilings()
+            pairs = [(rate, after["rates"][unit]) for unit, rate in before["rates"].items()]
+            drift = max(max(pair) / min(pair) - 1 for pair in pairs)
+            keep = drift <= _MAX_DRIFT or once or len(rounds) - kept >= _MAX_REDOS
+            rounds.append({"answers": answers, "ceilings": [before, after], "drift": drift, "kept": keep})
             kept += keep
             before = after
         return rounds
+
+    def _result(self, case: Case, entrants: list[str], group_rounds: list[dict[str, Any]]) -> Result:
+        results = dict(self._comparisons[_label(case)])
+        if not entrants:
+            peer = next(name for name, answer in results.items() if "differs" in answer)
+            return {**asdict(case), "results": results, "wrong": f"{peer}: {results[peer]['cannot_run']}"}
+        rounds = [_own_part(entry, case.name) for entry in group_rounds]
+        kept = [entry for entry in rounds if entry["kept"]]
+        own = kept[0]["answers"][KERNLET]
+        for name in entrants:
+            answers = [entry["answers"][name] for entry in kept]
+            if failed := next((answer for answer in answers if "cannot_run" in answer), None):
+                results[name] = {"cannot_run": failed["cannot_run"]}
+                continue
+            for answer in answers:
+                _require_same_inputs(case, name, own, answer)
+            results[name] = results.get(name, {}) | _summary(
+                [x for answer in answers for x in answer["samples"]]
+            )
+        probes = [probe for entry in kept for probe in entry["ceilings"]]
+        ceilings = {unit: float(np.median([probe[unit] for probe in probes])) for unit in probes[0]}
+        measured = {"path": own["path"], "checksum": own["checksum"], "ceilings": ceilings, "rounds": rounds}
+        return {**asdict(case), "results": results, **measured}
+
+
+def _label(case: Case) -> str:
+    return case.compared_as or case.name
+
+
+def _require_same_inputs(case: Case, contestant: str, own: Answer, other: Answer) -> None:
+    if other["checksum"] != own["checksum"]:
+        raise Error(f"bench: {case.name}: {contestant} was not given the same inputs as the others")
+
+
+def _own_part(group_round: dict[str, Any], name: str) -> dict[str, Any]:
+    """One case's share of a round."""
+    answers = {who: each[name] for who, each in group_round["answers"].items() if name in each}
+    probes = [
+        probe["rates"] | ({"copy_bytes": probe["copies"][name]} if probe["copies"][name] else {})
+        for probe in group_round["ceilings"]
+    ]
+    return group_round | {"order": list(answers), "answers": answers, "ceilings": probes}

@@ -5,6 +5,7 @@ import resource
 import sys
 import time
 from importlib import import_module
+from itertools import repeat as times
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,15 @@ import numpy as np
 import kernlet
 from kernlet import _core
 from kernlet._host import describe_host, proc_field
-from kernlet.bench import llama_cpp_peer
+from kernlet.bench import peers
 from kernlet.bench.case import KERNLET, CannotRun, Case, Prepared
 
 # Past twice any last-level cache in a desktop or a two-core virtual machine.
 _READ_BYTES = 512 << 20
+# Short calls are timed in runs of this long, which hides the clock's own cost.
+_SAMPLE_SECONDS = 0.002
+# And are warmed up for this long, so that threads have started and the core has sped up.
+_WARM_SECONDS = 0.02
 
 
 def _peak_bytes() -> int:
@@ -27,48 +32,66 @@ def _peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
+def _seconds_per_call(prepared: Prepared, calls: int) -> float:
+    if prepared.reset:
+        prepared.reset()
+    call = prepared.call
+    start = time.perf_counter()
+    for _ in times(None, calls):
+        call()
+    return (time.perf_counter() - start) / calls
+
+
 def _timings(prepared: Prepared, warmup: int, repeat: int, max_time: float) -> list[float]:
-    for _ in range(warmup):
-        prepared.reset()
-        prepared.call()
+    warm = [_seconds_per_call(prepared, 1) for _ in range(warmup)]
+    deadline = time.perf_counter() + _WARM_SECONDS - sum(warm[1:])
+    while warm and warm[-1] < _WARM_SECONDS and time.perf_counter() < deadline:
+        warm.append(_seconds_per_call(prepared, 1))
+    calls = max(1, round(_SAMPLE_SECONDS / min(warm))) if warm and not prepared.reset else 1
     samples: list[float] = []
-    while not samples or (len(samples) < repeat and sum(samples) < max_time):
-        prepared.reset()
-        start = time.perf_counter()
-        prepared.call()
-        samples.append(time.perf_counter() - start)
+    while not samples or (len(samples) < repeat and sum(samples) * calls < max_time):
+        samples.append(_seconds_per_call(prepared, calls))
     return samples
 
 
-def _run_case(job: dict[str, Any]) -> dict[str, Any]:
-    case = Case(**job["case"])
-    prepared: Prepared = import_module(f"kernlet.bench.{case.suite}").prepare(case, job["contestant"])
+def _run_case(job: dict[str, Any], index: int) -> dict[str, Any]:
+    case = Case(**job["cases"][index])
+    try:
+        prepared: Prepared = import_module(case.workload).prepare(case, job["contestant"])
+    except CannotRun as error:
+        return {"cannot_run": str(error)}
+    answer: dict[str, Any] = {"checksum": prepared.checksum}
     if job["kind"] == "output":
-        np.save(job["output"], prepared.output())
-        return {}
-    if case.measure == "seconds":
-        samples = _timings(prepared, job["warmup"], job["repeat"], job["max_time"])
+        extra = {"full_range": prepared.full_range_output()} if prepared.full_range_output else {}
+        np.savez(job["outputs"][index], allow_pickle=False, output=prepared.output(), **extra)
+    elif case.measure == "seconds":
+        answer["samples"] = _timings(prepared, job["warmup"], job["repeat"], job["max_time"])
     else:
         prepared.call()
-        samples = [time.time() - job["started"] if case.measure == "start-up" else _peak_bytes()]
-    return {"samples": samples, "path": kernlet.last_path()}
+        answer["samples"] = [time.time() - job["started"] if case.measure == "start-up" else _peak_bytes()]
+    return answer | ({"path": kernlet.last_path()} if job["contestant"] == KERNLET else {})
 
 
 def run(job: dict[str, Any]) -> dict[str, Any]:
-    if job["kind"] == "peer":
-        return llama_cpp_peer.describe()
-    if job["kind"] == "host":
-        return describe_host()
-    if job.get("contestant", KERNLET) == KERNLET:
+    kind, contestant = job["kind"], job["contestant"]
+    if contestant == KERNLET:
         kernlet.set_threads(job["threads"])
-    if job["kind"] == "ceilings":
-        return dict(zip(("f32_flops", "int8_ops", "bytes"), _core.measure_ceilings(_READ_BYTES), strict=True))
-    return _run_case(job)
+    held = job["hold"] is None or peers.module(contestant).hold(job["hold"])
+    if kind == "describe":
+        return (
+            describe_host() if contestant == KERNLET else peers.module(contestant).describe() | {"held": held}
+        )
+    if kind == "ceilings":
+        rates = dict(
+            zip(("f32_flops", "int8_ops", "bytes"), _core.measure_ceilings(_READ_BYTES), strict=True)
+        )
+        return {"rates": rates, "copies": [size and _core.measure_copy(size) for size in job["copies"]]}
+    return {"cases": [_run_case(job, index) for index in range(len(job["cases"]))], "held": held}
 
 
 if __name__ == "__main__":
     try:
-        answer = run(json.loads(sys.argv[1]))
-    except (CannotRun, kernlet.Error) as error:
-        answer = {"cannot_run": str(error)}
-    Path(sys.argv[2]).write_text(json.dumps(answer))
+        result = run(json.load(sys.stdin))
+    except (CannotRun, kernlet.Error) as failure:
+        result = {"cannot_run": str(failure)}
+    Path(sys.argv[1]).write_text(json.dumps(result))

@@ -1,6 +1,7 @@
 """llama.cpp and its ggml, through llama-cpp-python."""
 
 import ctypes
+import re
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,23 @@ import numpy as np
 from kernlet._arguments import Array
 from kernlet.bench.case import CannotRun
 
+# What its build may not list, for each of Kernlet's targets.
+_BEYOND = {
+    "portable": "AVX",
+    "avx2-base": "AVX512|VNNI|AMX",
+    "avx512-base": "VNNI|BF16|AMX",
+    "avx512-vnni": "BF16|AMX",
+    "avx512-bf16": "AMX",
+}
+
 
 def library() -> Any:
     try:
         import llama_cpp
     except ImportError:
-        raise CannotRun("llama-cpp-python is not installed") from None
+        raise CannotRun(
+            "not installed: CMAKE_ARGS=-DGGML_NATIVE=ON pip install gguf llama-cpp-python"
+        ) from None
     llama_cpp._logger.set_verbose(False)
     llama_cpp.llama_backend_init()
     return llama_cpp
@@ -23,7 +35,16 @@ def library() -> Any:
 
 def describe() -> dict[str, str]:
     llama = library()
-    return {"llama-cpp-python": llama.__version__, "build": llama.llama_print_system_info().decode().strip()}
+    return {"version": llama.__version__, "build": llama.llama_print_system_info().decode().strip()}
+
+
+def environment(threads: int, hold: str | None) -> dict[str, str]:
+    return {}
+
+
+def hold(target: str) -> bool:
+    """Only its build can hold it: LLAMA_CPP_LIB_PATH names another one."""
+    return not re.search(rf"({_BEYOND[target]})\w* = 1", describe()["build"])
 
 
 class LlamaSession:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kernlet import Error, _core
-from kernlet.bench.random_blocks import random_rows
+from kernlet.bench.workloads.random_blocks import random_rows
 
 # Part of each file's name. Raise it when what is written changes.
 _VERSION = 1
@@ -29,7 +29,6 @@ SHAPES = {
     "1b": Shape(2048, 16, 8192, 32, 8, 128256),
     "8b": Shape(4096, 32, 14336, 32, 8, 128256, tied=False),
 }
-FILE_TYPES = ("q4_0", "q4_k_m", "q8_0", "bf16")
 
 
 def matrices(shape: Shape, file_type: str) -> dict[str, tuple[str, int, int]]:

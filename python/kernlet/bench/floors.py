@@ -1,0 +1,90 @@
+"""Holds measured cases to a suite's floors."""
+
+import re
+from statistics import median
+from typing import NamedTuple
+
+from kernlet.bench import figures
+from kernlet.bench.figures import Result
+from kernlet.bench.suite import Floor
+
+# Whatever the peer does, a case this near to the machine's ceiling has nothing left to gain.
+_NEAR_CEILING = 0.9
+# One case is under its floor only if it also misses in this many runs of its own.
+RERUNS = 3
+
+
+class Verdict(NamedTuple):
+    text: str
+    holds: bool
+
+
+def _reaches(result: Result, floor: float) -> bool:
+    share = figures.ceiling_share(result)
+    return (figures.ratio(result) or 0) >= floor or (share is not None and share[1] >= _NEAR_CEILING)
+
+
+def _gated(floor: Floor, results: list[Result]) -> list[Result]:
+    def counts(result: Result) -> bool:
+        peer, share = figures.best_peer(result), figures.ceiling_share(result)
+        bound_by_dram = share is not None and share[0] == "DRAM"
+        return not (peer and figures.labels(result, peer)) and not (floor.skips_dram_bound and bound_by_dram)
+
+    return [r for r in results if re.search(floor.filter, r["name"]) and "wrong" not in r and counts(r)]
+
+
+def misses(floor: Floor, results: list[Result]) -> list[Result]:
+    """The cases that are under the floor for the worst case, in every rerun so far too."""
+    worst = floor.worst
+    return [
+        result
+        for result in _gated(floor, results)
+        if worst
+        and figures.ratio(result)
+        and not any(_reaches(run, worst) for run in [result, *result.get("reruns", [])])
+    ]
+
+
+def _memory_verdict(floor: Floor, limit: float, result: Result) -> Verdict:
+    given = result["parameters"]
+    factor = (figures.cost(result) - given["kv_bytes"] - floor.allowance_mb * 1e6) / given["file_bytes"]
+    text = f"{factor:.2f}x the file, plus the KV cache and {floor.allowance_mb} MB (floor {limit})"
+    return Verdict(f"{result['name']}: {text}", factor <= limit)
+
+
+def _speed_verdict(floor: Floor, results: list[Result]) -> Verdict:
+    gains = [gain for result in results if (gain := figures.ratio(result)) is not None]
+    if len(gains) < len(results):
+        return Verdict(f"{floor.name}: no peer ran {len(results) - len(gains)} of its cases", False)
+    parts, holds = [], True
+    if floor.median:
+        parts.append(f"median {median(gains):.2f}x of {len(gains)} (floor {floor.median})")
+        credited = [
+            max(g, floor.median * _reaches(r, floor.median)) for g, r in zip(gains, results, strict=True)
+        ]
+        holds = median(credited) >= floor.median
+        if holds and median(gains) < floor.median:
+            parts.append("held by cases at the machine's ceiling")
+    if floor.worst:
+        missed = misses(floor, results)
+        parts.append(f"lowest {min(gains):.2f}x (floor {floor.worst})")
+        if missed:
+            parts.append("under it: " + " ".join(result["name"] for result in missed))
+        elif min(gains) < floor.worst:
+            parts.append("held on a rerun or at the machine's ceiling")
+        holds = holds and not missed
+    return Verdict(f"{floor.name}: {', '.join(parts)}", holds)
+
+
+def verdicts(floors: list[Floor], results: list[Result]) -> list[Verdict]:
+    """One for each floor that these results bear on, and one for each wrong result."""
+    found = [
+        Verdict(f"{r['name']}: wrong result beside {r['wrong']}", False) for r in results if "wrong" in r
+    ]
+    for floor in floors:
+        gated = _gated(floor, results)
+        if floor.times_the_file:
+            found += [_memory_verdict(floor, floor.times_the_file, result) for result in gated]
+        elif gated:
+            found.append(_speed_verdict(floor, gated))
+    return found

@@ -1,0 +1,75 @@
+"""Measured cases as text."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from kernlet.bench import figures
+from kernlet.bench.case import KERNLET
+from kernlet.bench.figures import Result
+from kernlet.bench.floors import Verdict
+
+
+class Row(NamedTuple):
+    case: str
+    kernlet: str
+    best_peer: str
+    ratio: str
+    notes: str
+
+    def __str__(self) -> str:
+        return f"{self.case:<46}{self.kernlet:>14}{self.best_peer:>14}{self.ratio:>8}  {self.notes}".rstrip()
+
+
+HEADER = Row("case", "kernlet", "best peer", "ratio", "notes")
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (1, "s") if abs(seconds) >= 1 else (1e3, "ms") if abs(seconds) >= 1e-3 else (1e6, "us")
+    return f"{seconds * scale:.2f} {unit}"
+
+
+def figure(result: Result, contestant: str = KERNLET) -> str:
+    cost = figures.cost(result, contestant)
+    if "tokens" in result["work"]:
+        return f"{result['work']['tokens'] / cost:.1f} tok/s"
+    if counted := figures.operations(result):
+        return f"{counted[1] / cost / 1e9:.1f} {'GOP/s' if counted[0] == 'int8_ops' else 'GFLOP/s'}"
+    return f"{cost / 1e6:.0f} MB" if result["measure"] == "memory" else duration(cost)
+
+
+def _named(result: Result, peer: str) -> str:
+    labels = figures.labels(result, peer)
+    return f"{peer} ({', '.join(labels)})" if labels else peer
+
+
+def row(result: Result, shared: bool) -> Row:
+    if "wrong" in result:
+        return Row(result["name"], "WRONG", "-", "-", result["wrong"])
+    peer, gain = figures.best_peer(result), figures.ratio(result)
+    if peer is None or gain is None:
+        compared, notes = ("-", "-"), ["no peer: " + result["results"][result["peers"][0]]["cannot_run"]]
+    else:
+        compared = figure(result, peer), f"{gain:.2f}x"
+        notes = [_named(result, peer) + (", a tie" if shared and abs(gain - 1) < figures.TIE else "")]
+        if (fastest := figures.timed_peers(result)[0]) != peer:
+            notes.append(
+                f"{figures.cost(result, fastest) / figures.cost(result):.2f}x {_named(result, fastest)}"
+            )
+    if share := figures.ceiling_share(result):
+        notes.append(f"{share[1]:.0%} of {share[0]}")
+    if result["measure"] == "memory" and "file_bytes" in result["parameters"]:
+        notes.append(f"file {result['parameters']['file_bytes'] / 1e6:.0f} MB")
+    if reruns := result.get("reruns"):
+        notes.append("reruns " + " ".join(f"{figures.ratio(run) or 0:.2f}x" for run in reruns))
+    return Row(result["name"], figure(result), *compared, "; ".join(notes))
+
+
+def ranked(results: list[Result]) -> list[Result]:
+    """Wrong results, then by the time lost to the peer in one call."""
+    return sorted(results, key=lambda result: ("wrong" not in result, -figures.seconds_lost(result)))
+
+
+def summary(results: list[Result], verdicts: list[Verdict]) -> list[str]:
+    counts = Counter(figures.band(gain) for result in results if (gain := figures.ratio(result)) is not None)
+    bands = "; ".join(f"{name}: {counts[name]}" for name in figures.BANDS)
+    return [bands, *(f"{'holds' if holds else 'MISSED'}: {text}" for text, holds in verdicts)]

@@ -1,0 +1,81 @@
+"""Whole runs of the benchmark, in real processes."""
+
+import json
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+import kernlet
+import rigged_workload
+from checkpoints import Checkpoint
+from command import run
+from kernlet.bench.case import KERNLET, Case
+from kernlet.bench.suite import Floor, Sampling, Suite
+from kernlet.cli.bench_run import run_suites
+
+
+def test_a_run_records_its_samples_path_and_machine(tmp_path):
+    path = Checkpoint.random("llama").as_gguf().save(tmp_path / "tiny.gguf")
+    flags = "--filter decode64/ --threads 1 --isa portable --repeat 2 --max-time 60"
+    output, _ = run("bench", "llm", "--model", path, "--out", tmp_path, *flags.split())
+    assert "llm/tiny.gguf/as-stored/decode64/t1" in output
+
+    saved = json.loads(next(tmp_path.glob("llm-*.json")).read_text())
+    (case,) = saved["cases"]
+    assert (saved["version"], saved["machine"], saved["host"]["isa"]) == (1, "shared", "portable")
+    assert case["path"] == "linear/f32/portable/stream"
+    assert len(case["results"][KERNLET]["samples"]) == 6
+    assert all(("median" in entry) != ("cannot_run" in entry) for entry in case["results"].values())
+
+
+def test_a_wrong_kernel_and_a_slowed_one_are_both_reported(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("PYTHONPATH", str(Path(rigged_workload.__file__).parent))
+    monkeypatch.setattr("kernlet.bench.floors.RERUNS", 1)
+    monkeypatch.setattr("kernlet.bench.runner._MAX_REDOS", 0)
+    cases = [
+        Case(name, "rigged_workload", 1, {"fault": fault}, ("rigged_workload",), work=work, tolerance=1e-9)
+        for name, fault in [("=right|<b>", "slow peer"), ("wrong", "wrong"), ("slowed", "slow")]
+        for work in [{"f64_flops": 8192.0, "bytes": 4096.0}]
+    ]
+    suite = Suite(cases, [Floor("all", "", worst=0.85)], Sampling(0, 3, 1, together=3))
+    with pytest.raises(kernlet.Error, match="differs from every peer"):
+        run_suites({"rigged": suite}, tmp_path / "run.json", None, gate=True, dedicated=False)
+
+    verdicts = [line for line in capfd.readouterr().out.splitlines() if line.startswith("MISSED")]
+    assert len(verdicts) == 2
+    assert "wrong: wrong result beside rigged_workload: outputs differ" in verdicts[0]
+    assert verdicts[1].endswith("under it: slowed")
+    right, wrong, slowed = json.loads((tmp_path / "run.json").read_text())["cases"]
+    assert KERNLET not in wrong["results"], "a wrong kernel was timed"
+    assert (len(slowed["reruns"]), "reruns" in right) == (1, False)
+
+    page = (tmp_path / "run.md").read_text()
+    places = [page.index(text) for text in ("## Wrong", "| wrong", "## \\<0.5x", "| slowed", "## \\>=1.0x")]
+    assert places == sorted(places)
+    assert r"| =right\|\<b\> |" in page
+    names = openpyxl.load_workbook(tmp_path / "run.xlsx")["Cases"]["A"][1:]
+    assert [(cell.value, cell.data_type) for cell in names] == [
+        ("wrong", "s"),
+        ("slowed", "s"),
+        ("=right|<b>", "s"),
+    ]
+    assert (tmp_path / "run.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_missing_peer_is_named_with_its_remedy_and_fails_the_gate(tmp_path):
+    for package in ("onnx", "scipy_openblas32"):
+        (tmp_path / f"{package}.py").write_text("raise ImportError")
+    flags = "--filter f64/few-rows/1x64x64 --threads 1 --repeat 1 --gate"
+    output, errors = run(
+        "bench",
+        "matmul",
+        "--out",
+        tmp_path,
+        *flags.split(),
+        status=1,
+        environment={"PYTHONPATH": str(tmp_path)},
+    )
+    assert "pip install scipy-openblas32" in errors
+    assert "pip install onnxruntime" in errors
+    assert "MISSED: f64: no peer ran 1 of its cases" in output
