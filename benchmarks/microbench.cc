@@ -16,7 +16,8 @@ namespace {
 Inputs::Sizes parse_shape(const std::string& argument) {
   std::smatch sizes;
   const std::regex form(R"(--shape=([1-9]\d{0,6})x([1-9]\d{0,6})x([1-9]\d{0,6}))");
-  require(std::regex_match(argument, sizes, form), "unknown argument '", argument, "'; expected --shape=MxNxK");
+  require(std::regex_match(argument, sizes, form), "unknown argument '", argument,
+          "'; expected --shape=MxNxK");
   return {std::stoll(sizes[1]), std::stoll(sizes[2]), std::stoll(sizes[3])};
 }
 
@@ -26,7 +27,8 @@ void time_kernel(benchmark::State& state, const KernelEntry* kernel, Inputs::Siz
   trial.run(default_executor());
   for ([[maybe_unused]] const auto iteration : state) trial.run(default_executor());
   state.SetLabel(last_path());
-  if (trial.operations > 0) state.counters["ops"] = {trial.operations, benchmark::Counter::kIsIterationInvariantRate};
+  if (trial.operations > 0)
+    state.counters["ops"] = {trial.operations, benchmark::Counter::kIsIterationInvariantRate};
 }
 
 void run(int count, char** arguments) {
@@ -37,7 +39,9 @@ void run(int count, char** arguments) {
   for (const KernelEntry& kernel : registered_kernels()) {
     for (const Inputs::Sizes& sizes : shapes) {
       const std::string name = concat(kernel.name, '/', sizes.m, 'x', sizes.n, 'x', sizes.k);
-      benchmark::RegisterBenchmark(name.c_str(), time_kernel, &kernel, sizes)->UseRealTime()->Unit(benchmark::kMicrosecond);
+      benchmark::RegisterBenchmark(name.c_str(), time_kernel, &kernel, sizes)
+          ->UseRealTime()
+          ->Unit(benchmark::kMicrosecond);
     }
   }
   benchmark::RunSpecifiedBenchmarks();

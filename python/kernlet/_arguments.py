@@ -92,9 +92,13 @@ def optional_whole(operation: str, name: str, value: Any) -> int | None:
 
 
 def real(operation: str, name: str, value: Any) -> float:
-    if not isinstance(value, numbers.Real):
+    is_numpy_real = isinstance(value, np.ndarray | np.generic) and np.can_cast(value.dtype, float)
+    if not (isinstance(value, numbers.Real) or (is_numpy_real and value.ndim == 0)):
         raise Error(f"{operation}: {name} is {value!r:.60}; expected a number")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise Error(f"{operation}: {name} is out of range") from None
 
 
 def optional_real(operation: str, name: str, value: Any) -> float | None:

@@ -23,6 +23,8 @@ _core.introduce_dtype(_core.DType.i32, np.dtype(np.int32))
 
 
 def _checked(operation: str, name: str, value: Tensor, types: dict[str, str]) -> Array:
+    if isinstance(value, PackedMatrix):
+        raise Error(f"{operation}: {name} is a PackedMatrix, which only a product's b can be")
     array = as_array(operation, name, value)
     if array.dtype.name not in types or not array.dtype.isnative:
         raise Error(f"{operation}: {name} has type {array.dtype}; expected {' or '.join(types)}")
@@ -107,7 +109,7 @@ def gemm(
         return result
     left, right = _operands("gemm", a, b, _REALS)
     if isinstance(c, numbers.Real):
-        c = np.array(c, np.float64 if left.dtype == np.float64 else np.float32)
+        c = np.array(real("gemm", "c", c), np.float64 if left.dtype == np.float64 else np.float32)
     bias = None if c is None else _input("gemm", "c", c, _REALS)
     factors = real("gemm", "alpha", alpha), real("gemm", "beta", beta)
     return _into("gemm", out, _REALS, lambda target: _core.gemm(left, right, bias, *factors, target))

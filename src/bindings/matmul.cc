@@ -24,7 +24,8 @@ class Operands {
 
   // Calls kernel(a, b, out, workspace) without the GIL, and returns `out`, which it makes if need be.
   template <class Kernel>
-  nb::object multiply(const char* operation, nb::handle given_out, DType out_type, const Kernel& kernel) const {
+  nb::object multiply(const char* operation, nb::handle given_out, DType out_type,
+                      const Kernel& kernel) const {
     nb::object result = nb::borrow(given_out);
     if (result.is_none()) {
       const Dims b_shape = packed_ != nullptr ? Dims{packed_->rows(), packed_->columns()} : b_.view().shape;
@@ -75,7 +76,8 @@ class ZeroPoint {
 nb::object call_matmul(nb::handle a, nb::handle b, nb::handle out) {
   const Operands operands(a, b);
   if (!operands) return nb::none();
-  return operands.multiply("matmul", out, operands.a_type(), [](const auto&... arguments) { matmul(arguments...); });
+  return operands.multiply("matmul", out, operands.a_type(),
+                           [](const auto&... arguments) { matmul(arguments...); });
 }
 
 nb::object call_gemm(nb::handle a, nb::handle b, nb::handle c, nb::handle given_alpha, nb::handle given_beta,
@@ -85,31 +87,33 @@ nb::object call_gemm(nb::handle a, nb::handle b, nb::handle c, nb::handle given_
   if (!operands || !bias || !PyFloat_CheckExact(given_alpha.ptr()) || !PyFloat_CheckExact(given_beta.ptr()))
     return nb::none();
   const double alpha = PyFloat_AsDouble(given_alpha.ptr()), beta = PyFloat_AsDouble(given_beta.ptr());
-  return operands.multiply("gemm", out, operands.a_type(),
-                           [&](const ConstView& left, const RightOperand& right, const View& result, Workspace memory) {
-                             gemm(left, right, bias.view(), alpha, beta, result, memory);
-                           });
+  return operands.multiply(
+      "gemm", out, operands.a_type(),
+      [&](const ConstView& left, const RightOperand& right, const View& result, Workspace memory) {
+        gemm(left, right, bias.view(), alpha, beta, result, memory);
+      });
 }
 
-nb::object call_matmul_integer(nb::handle a, nb::handle b, nb::handle a_zero, nb::handle b_zero, nb::handle out) {
+nb::object call_matmul_integer(nb::handle a, nb::handle b, nb::handle a_zero, nb::handle b_zero,
+                               nb::handle out) {
   const Operands operands(a, b);
   const ZeroPoint of_a(a_zero, operands.a_type()), of_b(b_zero, operands.b_type());
   if (!operands || !of_a || !of_b) return nb::none();
-  return operands.multiply("matmul_integer", out, DType::i32,
-                           [&](const ConstView& left, const RightOperand& right, const View& result, Workspace memory) {
-                             matmul_integer(left, right, of_a.view(), of_b.view(), result, memory);
-                           });
+  return operands.multiply(
+      "matmul_integer", out, DType::i32,
+      [&](const ConstView& left, const RightOperand& right, const View& result, Workspace memory) {
+        matmul_integer(left, right, of_a.view(), of_b.view(), result, memory);
+      });
 }
 
 }  // namespace
 
 void bind_matmul(nb::module_& module) {
-  nb::class_<PackedMatrix>(module, "PackedMatrix")
-      .def("__init__", [](PackedMatrix* self, nb::handle b) {
-        const Borrowed matrix(b);
-        const nb::gil_scoped_release released;
-        new (self) PackedMatrix(matrix.view());
-      });
+  nb::class_<PackedMatrix>(module, "PackedMatrix").def("__init__", [](PackedMatrix* self, nb::handle b) {
+    const Borrowed matrix(b);
+    const nb::gil_scoped_release released;
+    new (self) PackedMatrix(matrix.view());
+  });
   const auto any = [] { return nb::arg().none(); };
   module.def("matmul", call_matmul, any(), any(), any());
   module.def("gemm", call_gemm, any(), any(), any(), any(), any(), any());

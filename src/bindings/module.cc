@@ -53,8 +53,11 @@ void bind_machine(nb::module_& module) {
   module.def("available_isas", available_isas);
   module.def("set_max_isa", set_max_isa);
   module.def("last_path", last_path);
-  module.def("hide_cpu_features_above", [](std::string_view ceiling) { return hide_cpu_features_above(parse_ceiling(ceiling, "bench")); });
-  module.def("measure_copy", [](int64_t bytes) { return measure_copy(bytes, default_executor()); }, ReleaseGil());
+  module.def("hide_cpu_features_above", [](std::string_view ceiling) {
+    return hide_cpu_features_above(parse_ceiling(ceiling, "bench"));
+  });
+  module.def(
+      "measure_copy", [](int64_t bytes) { return measure_copy(bytes, default_executor()); }, ReleaseGil());
   module.def("threads", threads);
   module.def("set_threads", set_threads, ReleaseGil());
   module.def(
@@ -96,7 +99,7 @@ NB_MODULE(_core, module) {
   bind_machine(module);
   bind_registry(module);
   bind_numpy(module);
- bind_kernels(module);
- bind_matmul(module);
+  bind_kernels(module);
+  bind_matmul(module);
   bind_models(module);
 }

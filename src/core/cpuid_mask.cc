@@ -52,7 +52,8 @@ void emulate_cpuid(int signal, siginfo_t* info, void* context) {
     std::signal(signal, SIG_DFL);
     return;
   }
-  const auto leaf = static_cast<uint32_t>(registers[REG_RAX]), subleaf = static_cast<uint32_t>(registers[REG_RCX]);
+  const auto leaf = static_cast<uint32_t>(registers[REG_RAX]),
+             subleaf = static_cast<uint32_t>(registers[REG_RCX]);
   std::array<uint32_t, 4> answer{};
   allow_cpuid(true);
   __cpuid_count(leaf, subleaf, answer[kEax], answer[kEbx], answer[kEcx], answer[kEdx]);
@@ -69,7 +70,8 @@ void emulate_cpuid(int signal, siginfo_t* info, void* context) {
 
 }  // namespace
 
-std::array<uint32_t, 4> masked_cpuid(Target target, uint32_t leaf, uint32_t subleaf, std::array<uint32_t, 4> answer) {
+std::array<uint32_t, 4> masked_cpuid(Target target, uint32_t leaf, uint32_t subleaf,
+                                     std::array<uint32_t, 4> answer) {
   for (const Hidden& hidden : kHidden) {
     // Leaf 1 has no subleaves, so callers leave anything in ecx.
     if (target <= hidden.up_to && leaf == hidden.leaf && (leaf == 1 || subleaf == hidden.subleaf))

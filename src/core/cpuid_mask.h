@@ -8,7 +8,8 @@
 namespace kernlet {
 
 // CPUID's eax, ebx, ecx and edx for a leaf, less the vector extensions that `target` does not use.
-std::array<uint32_t, 4> masked_cpuid(Target target, uint32_t leaf, uint32_t subleaf, std::array<uint32_t, 4> answer);
+std::array<uint32_t, 4> masked_cpuid(Target target, uint32_t leaf, uint32_t subleaf,
+                                     std::array<uint32_t, 4> answer);
 
 // Makes CPUID give those answers from now on, in this thread and the ones that it starts. For holding a
 // benchmark's peer to a target; it takes over SIGSEGV. False where the system cannot trap CPUID.

@@ -33,7 +33,8 @@ class Meeting {
     for (const ConstView* view : {&a, &b}) {
       const int64_t size = element_bytes(view->dtype);
       slack_ += size - 1;
-      for (int axis = 0; axis < view->rank(); ++axis) add(std::abs(view->strides[axis]) * size, view->shape[axis] - 1);
+      for (int axis = 0; axis < view->rank(); ++axis)
+        add(std::abs(view->strides[axis]) * size, view->shape[axis] - 1);
     }
     std::sort(steps_, steps_ + count_, [](const Step& x, const Step& y) { return x.bytes > y.bytes; });
     for (int i = count_ - 1; i >= 0; --i) {

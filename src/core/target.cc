@@ -24,7 +24,7 @@ constexpr TargetNames kNames[] = {{"portable", "portable", "portable"},
                                   {"avx2", "avx2-base", "avx2"},
                                   {"avx512", "avx512-base", "avx512"},
                                   {"avx512", "avx512-vnni", "avx512-vnni"},
- {"avx512", "avx512-bf16", "avx512-bf16"}};
+                                  {"avx512", "avx512-bf16", "avx512-bf16"}};
 
 const TargetNames& names_of(Target target) { return kNames[static_cast<int>(target)]; }
 
@@ -88,8 +88,8 @@ Target best_target(const X86Features& features) {
   enum { kFma = 12, kOsSavesState = 27, kAvx = 28, kF16c = 29 };               // leaf 1, ecx
   enum { kAvx2 = 5, kFoundation = 16, kDq = 17, kBw = 30, kVl = 31 };          // leaf 7, ebx
   enum { kVnni = 11 };                                                         // leaf 7, ecx
-  enum { kBf16 = 5 };  // leaf 7.1, eax
- enum { kXmm = 1, kYmm = 2, kMasks = 5, kZmmUpperHalves = 6, kHighZmm = 7 };  // XCR0
+  enum { kBf16 = 5 };                                                          // leaf 7.1, eax
+  enum { kXmm = 1, kYmm = 2, kMasks = 5, kZmmUpperHalves = 6, kHighZmm = 7 };  // XCR0
 
   if (!has(features.leaf1_ecx, {kFma, kOsSavesState, kAvx, kF16c}) || !has(features.leaf7_ebx, {kAvx2}) ||
       !has(features.saved_state, {kXmm, kYmm})) {

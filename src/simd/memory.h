@@ -54,8 +54,6 @@ KERNLET_INLINE void store(T* to, F32 values) {
   for (int p = 0; p < kParts; ++p) store_register(to + p * native::kWidth, values.part[p]);
 }
 
-
-
 KERNLET_INLINE I32 lane_indices() {
   static constexpr int32_t kIndices[kLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   return load_words(kIndices);

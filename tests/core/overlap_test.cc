@@ -20,7 +20,8 @@ TEST(Overlap, AgreesWithMarkingEveryByte) {
     for (int64_t index = 0; index < shape.product() * size; ++index) {
       const int64_t element = index / size, row = element / shape[2];
       marks.set(first + index % size +
-                size * (row / shape[1] * strides[0] + row % shape[1] * strides[1] + element % shape[2] * strides[2]));
+                size * (row / shape[1] * strides[0] + row % shape[1] * strides[1] +
+                        element % shape[2] * strides[2]));
     }
     return ConstView(memory + first, dtype, shape, strides);
   };

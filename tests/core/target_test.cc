@@ -17,7 +17,7 @@ Target best_without(Word X86Features::*word, int bit) {
 
 TEST(Target, EachFeatureIsNeeded) {
   EXPECT_EQ(best_target(kEverything), Target::avx512_bf16);
- EXPECT_EQ(best_without(&X86Features::leaf7_1_eax, 5), Target::avx512_vnni);
+  EXPECT_EQ(best_without(&X86Features::leaf7_1_eax, 5), Target::avx512_vnni);
   EXPECT_EQ(best_without(&X86Features::leaf7_ecx, 11), Target::avx512_base);
   for (const int bit : {16, 17, 30, 31})
     EXPECT_EQ(best_without(&X86Features::leaf7_ebx, bit), Target::avx2_base);

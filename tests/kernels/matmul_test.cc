@@ -51,13 +51,21 @@ class Products : public testing::TestWithParam<DType> {
       const int64_t layout = inputs.one_in(2) ? 0 : inputs.between(0, kLayouts - 1);
       return TestMatrix(inputs, rows, columns, type, static_cast<Layout>(layout));
     };
-    const auto result_type = [&] { return element_bytes(dtype) == 2 && inputs.one_in(2) ? DType::f32 : dtype; };
+    const auto result_type = [&] {
+      return element_bytes(dtype) == 2 && inputs.one_in(2) ? DType::f32 : dtype;
+    };
     const auto or_one = [&](int64_t size) { return inputs.one_in(2) ? 1 : size; };
 
     const TestMatrix a = TestMatrix(inputs, m, k, dtype, of_a).fill(inputs);
-    const TestMatrix b = TestMatrix(inputs, k, n, !integer ? dtype : inputs.one_in(2) ? DType::i8 : DType::u8, of_b).fill(inputs);
+    const TestMatrix b = TestMatrix(inputs, k, n,
+                                    !integer           ? dtype
+                                    : inputs.one_in(2) ? DType::i8
+                                                       : DType::u8,
+                                    of_b)
+                             .fill(inputs);
     const TestMatrix out = matrix(m, n, integer ? DType::i32 : result_type());
-    const TestMatrix first = (integer ? matrix(or_one(m), 1, dtype) : matrix(or_one(m), or_one(n), result_type())).fill(inputs);
+    const TestMatrix first =
+        (integer ? matrix(or_one(m), 1, dtype) : matrix(or_one(m), or_one(n), result_type())).fill(inputs);
     const TestMatrix second = matrix(1, or_one(n), b.view.dtype).fill(inputs);
     const bool has_first = inputs.one_in(2), has_second = inputs.one_in(2);
     constexpr double kFactors[] = {0, 1, 1, -0.5, 2};
@@ -68,7 +76,8 @@ class Products : public testing::TestWithParam<DType> {
     const Numbers expected =
         integer ? reference::matmul_integer(left, right, has_first ? first.spread(m, 1) : Numbers(m),
                                             has_second ? second.spread(1, n) : Numbers(n))
-                : rounded(reference::gemm(left, right, has_first ? first.spread(m, n) : Numbers{}, m, n, alpha, beta),
+                : rounded(reference::gemm(left, right, has_first ? first.spread(m, n) : Numbers{}, m, n,
+                                          alpha, beta),
                           out.view.dtype);
 
     // Packed on one target, and read on all.
@@ -88,7 +97,9 @@ class Products : public testing::TestWithParam<DType> {
   }
 
   void check_in_turn(Shape shape) {
-    const auto layout = [](int64_t turn) { return static_cast<Layout>(turn % 3 == 2 ? turn / 3 % kLayouts : turn % 3); };
+    const auto layout = [](int64_t turn) {
+      return static_cast<Layout>(turn % 3 == 2 ? turn / 3 % kLayouts : turn % 3);
+    };
     check(shape, layout(seed_ / 7), layout(seed_), seed_ % 5 == 0);
   }
 
@@ -97,7 +108,8 @@ class Products : public testing::TestWithParam<DType> {
 };
 
 TEST_P(Products, EveryTinyShape) {
-  for (int64_t index = 0; index < 7 * 7 * 7; ++index) check_in_turn({index % 7 + 1, index / 7 % 7 + 1, index / 49 + 1});
+  for (int64_t index = 0; index < 7 * 7 * 7; ++index)
+    check_in_turn({index % 7 + 1, index / 7 % 7 + 1, index / 49 + 1});
 }
 
 TEST_P(Products, EveryTailOfEveryTile) {
@@ -112,18 +124,21 @@ TEST_P(Products, EveryTailOfEveryTile) {
 }
 
 TEST_P(Products, EveryPairOfLayouts) {
-  for (const Shape shape : {Shape{1, 37, 70}, {2, 35, 41}, {13, 18, 110}, {37, 1, 67}, {35, 2, 70}, {34, 19, 21}}) {
+  for (const Shape shape :
+       {Shape{1, 37, 70}, {2, 35, 41}, {13, 18, 110}, {37, 1, 67}, {35, 2, 70}, {34, 19, 21}}) {
     for (int pair = 0; pair < kLayouts * kLayouts; ++pair)
       check(shape, static_cast<Layout>(pair / kLayouts), static_cast<Layout>(pair % kLayouts), pair % 7 == 3);
   }
-  for (const char* path : {"gemv", "gemv-t", "skinny-m", "skinny-m-t", "skinny-n", "skinny-n-t", "packed", "prepacked"})
+  for (const char* path :
+       {"gemv", "gemv-t", "skinny-m", "skinny-m-t", "skinny-n", "skinny-n-t", "packed", "prepacked"})
     EXPECT_TRUE(paths_.contains(path)) << path;
 }
 
 // Past a chunk of rows, a slice of K, a slab, a block of columns, the room for sums, and a part of deep K.
 TEST_P(Products, SizesThatCrossEachBlockingLevel) {
-  constexpr Shape kShapes[] = {{49, 17, 1030}, {13, 530, 257}, {66, 4100, 2}, {4100, 9, 3}, {1, 4130, 19}, {2, 1100, 35},
-                               {2, 130, 1030}, {2, 66, 4200},  {70, 7, 4200}, {3, 9, 17500}, {2, 2, 4100}};
+  constexpr Shape kShapes[] = {{49, 17, 1030}, {13, 530, 257}, {66, 4100, 2},  {4100, 9, 3},
+                               {1, 4130, 19},  {2, 1100, 35},  {2, 130, 1030}, {2, 66, 4200},
+                               {70, 7, 4200},  {3, 9, 17500},  {2, 2, 4100}};
   for (const Shape shape : kShapes) {
     check(shape, Layout::rows, Layout::rows, false);
     check(shape, seed_ % 2 == 0 ? Layout::rows : Layout::columns, Layout::columns, false);
@@ -133,7 +148,8 @@ TEST_P(Products, SizesThatCrossEachBlockingLevel) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Matmul, Products,
-                         testing::Values(DType::f32, DType::f64, DType::f16, DType::bf16, DType::u8, DType::i8),
+                         testing::Values(DType::f32, DType::f64, DType::f16, DType::bf16, DType::u8,
+                                         DType::i8),
                          [](const auto& test) { return std::string(name(test.param)); });
 
 std::string path_of(Shape shape, DType dtype, Layout of_a = Layout::rows, Layout of_b = Layout::rows) {
@@ -172,7 +188,8 @@ TEST(Matmul, EachKindOfShapeTakesItsPath) {
 
 TEST(Matmul, ThreadsChangeNoBitAndSmallProductsTakeNone) {
   ThreadPool pools[] = {ThreadPool(2), ThreadPool(3), ThreadPool(8)};
-  for (const Shape shape : {Shape{70, 90, 270}, {1, 1100, 400}, {5, 500, 300}, {400, 7, 300}, {9, 12, 9000}}) {
+  for (const Shape shape :
+       {Shape{70, 90, 270}, {1, 1100, 400}, {5, 500, 300}, {400, 7, 300}, {9, 12, 9000}}) {
     for (const DType dtype : {DType::f32, DType::bf16}) {
       Inputs inputs({shape.m, shape.n, shape.k});
       const View a = inputs.values({shape.m, shape.k}, dtype), b = inputs.values({shape.k, shape.n}, dtype);
@@ -208,7 +225,8 @@ TEST(Matmul, TheWorkspaceSetsTheMostThreadsAndIsTheSameForAnySize) {
   matmul(a, b, out, inputs.bytes(matmul_workspace_bytes(2)), executor);
   EXPECT_EQ(executor.teams, std::vector{2});
   EXPECT_TRUE(numbers_of(out) == Numbers(300 * 5000, 5));
-  EXPECT_REFUSED(matmul(a, b, out, inputs.bytes(1000)), "matmul: a workspace of 1000 bytes; expected at least");
+  EXPECT_REFUSED(matmul(a, b, out, inputs.bytes(1000)),
+                 "matmul: a workspace of 1000 bytes; expected at least");
 }
 
 TEST(Matmul, ByteProductsDoNotSaturate) {
@@ -219,7 +237,8 @@ TEST(Matmul, ByteProductsDoNotSaturate) {
           const std::vector<uint8_t> a(m * k, 255);
           const std::vector<int8_t> b(k * 40, extreme);
           std::vector<int32_t> out(m * 40);
-          matmul_integer({a.data(), {m, k}}, ConstView(b.data(), {k, 40}), {}, {}, {out.data(), {m, 40}}, workspace());
+          matmul_integer({a.data(), {m, k}}, ConstView(b.data(), {k, 40}), {}, {}, {out.data(), {m, 40}},
+                         workspace());
           EXPECT_EQ(out, std::vector<int32_t>(out.size(), static_cast<int32_t>(255 * extreme * k)));
         }
       }
@@ -249,7 +268,8 @@ TEST(Matmul, WrongArgumentsAreNamed) {
   std::vector<double> doubles(6);
   const View a(memory.data(), {2, 3}), b(memory.data() + 10, {3, 2}), out(memory.data() + 20, {2, 2});
   EXPECT_REFUSED(matmul(a, a, out, workspace()), "a has shape [2, 3] and b has shape [2, 3]");
-  EXPECT_REFUSED(matmul(a, View(doubles.data(), {3, 2}), out, workspace()), "a has type f32 and b has type f64");
+  EXPECT_REFUSED(matmul(a, View(doubles.data(), {3, 2}), out, workspace()),
+                 "a has type f32 and b has type f64");
   EXPECT_REFUSED(matmul(a, b, {doubles.data(), {2, 2}}, workspace()), "out has type f64; expected f32");
   EXPECT_REFUSED(matmul(a, b, a, workspace()), "out has shape [2, 3]; expected [2, 2]");
   EXPECT_REFUSED(matmul(a, b, {memory.data() + 5, {2, 2}}, workspace()), "out overlaps a");

@@ -29,19 +29,17 @@ class ScriptedProcesses:
         return {"rates": {"bytes": self.last_ceiling}, "copies": copies}
 
     def job(self, kind, contestant, threads, **details):
-        given = {"output": 1.0, "full_range": 1.0, "checksum": "0", "held": True} | self.peers.get(
-            contestant, {}
-        )
-        answer = {"checksum": given["checksum"]}
+        given = {"output": 1.0, "exact": True, "checksum": "0", "held": True} | self.peers.get(contestant, {})
+        answer = {"checksum": given["checksum"], "exact": given["exact"]}
         if kind == "output":
-            np.savez(details["outputs"][0], output=[given["output"]], full_range=[given["full_range"]])
+            np.save(details["outputs"][0], [given["output"]])
         else:
             answer |= {"samples": [given.get("seconds", self.last_ceiling)], "path": ""}
         return {"cases": [answer], "held": given["held"]}
 
 
 def measure(tmp_path, peers, ceilings=(1, 1, 1, 1)):
-    case = Case("case", "json", 1, {}, tuple(peers), tolerance=0.01)
+    case = Case("case", "json", 1, {}, tuple(name for name in peers if name != KERNLET), tolerance=0.01)
     return Runner(ScriptedProcesses(tmp_path, ceilings, peers), {}).measure([case], suite.Sampling(0, 1, 0))[
         0
     ]
@@ -69,16 +67,26 @@ def test_contestants_must_have_had_the_same_inputs(tmp_path):
         measure(tmp_path, {"peer": {"checksum": "1"}})
 
 
-@pytest.mark.parametrize(
-    ("flaw", "label"), [({"full_range": 2.0}, "saturates"), ({"held": False}, "not held")]
-)
+@pytest.mark.parametrize(("flaw", "label"), [({"exact": False}, "saturates"), ({"held": False}, "not held")])
 def test_a_labelled_peer_is_reported_but_no_floor_rests_on_it(tmp_path, flaw, label):
     result = measure(tmp_path, {"fast": {"seconds": 0.5} | flaw, "fair": {"seconds": 2}})
     assert figures.ratio(result) == 2
     assert f"0.50x fast ({label})" in table.row(result, True).notes
     alone = measure(tmp_path, {"fast": {"seconds": 0.5} | flaw})
     assert figures.ratio(alone) == 0.5
-    assert floors.verdicts([suite.Floor("all", "", 1, 1)], [alone]) == []
+    ((text, holds),) = floors.verdicts([suite.Floor("all", "", 1, 1)], [alone])
+    assert holds and "not gated" in text
+
+
+def test_kernlet_itself_may_not_saturate(tmp_path):
+    assert (
+        "not exact" in measure(tmp_path, {KERNLET: {"exact": False}, "peer": {"exact": False}}, [])["wrong"]
+    )
+
+
+def test_a_machine_that_never_settles_is_flagged(tmp_path):
+    result = measure(tmp_path, {"peer": {}}, [1, 2] * 4)
+    assert "a ceiling moved 100%" in table.row(result, True).notes
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_a_wrong_kernel_and_a_slowed_one_are_both_reported(tmp_path, monkeypatch
         for work in [{"f64_flops": 8192.0, "bytes": 4096.0}]
     ]
     suite = Suite(cases, [Floor("all", "", worst=0.85)], Sampling(0, 3, 1, together=3))
-    with pytest.raises(kernlet.Error, match="differs from every peer"):
+    with pytest.raises(kernlet.Error, match="a result is wrong"):
         run_suites({"rigged": suite}, tmp_path / "run.json", None, gate=True, dedicated=False)
 
     verdicts = [line for line in capfd.readouterr().out.splitlines() if line.startswith("MISSED")]

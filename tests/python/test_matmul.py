@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
+from numpy.lib.stride_tricks import as_strided
 
 import kernlet
 
@@ -176,7 +177,7 @@ def test_c_is_unread_at_beta_0_unchanged_and_may_be_out(k):
     c = np.full((40, 50), np.nan, np.float32)
     np.testing.assert_array_equal(kernlet.gemm(a, b, c, beta=0), k)
     np.testing.assert_array_equal(kernlet.gemm(a, b, c, beta=0, out=c), k)
-    np.testing.assert_array_equal(kernlet.gemm(a, b, c, 2, 3), 5 * k)
+    np.testing.assert_array_equal(kernlet.gemm(a, b, c, ml_dtypes.bfloat16(2), np.array(3.0)), 5 * k)
     np.testing.assert_array_equal(c, k)
     kernlet.gemm(a, b, c, 2, 3, out=c)
     np.testing.assert_array_equal(c, 5 * k)
@@ -236,6 +237,9 @@ U = np.ones((4, 4), np.uint8)
         (lambda: kernlet.gemm(F, F, F[:3]), r"c has shape \[3, 4\]"),
         (lambda: kernlet.gemm(F, F, wide(F)), "c has type f64"),
         (lambda: kernlet.gemm(F, F, alpha="2"), "alpha is '2'"),
+        (lambda: kernlet.gemm(F, F, 10**400), "c is out of range"),
+        (lambda: kernlet.matmul(kernlet.PackedMatrix(F), F), "only a product's b"),
+        (lambda: kernlet.matmul(F, F, out=as_strided(F.copy(), (4, 4), (4, 8))), "a place of its own"),
         (lambda: kernlet.matmul_integer(U, F), "b has type f"),
         (lambda: kernlet.matmul_integer(U, kernlet.PackedMatrix(F), [1]), "b has type f"),
         (lambda: kernlet.matmul_integer(U, U, 256), "a_zero_point is 256; expected integers from 0 to 255"),

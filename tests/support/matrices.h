@@ -21,7 +21,8 @@ struct TestMatrix {
     const Dims choices[] = {{columns, 1},  {1, rows},     {columns + 3, 1},
                             {1, rows + 5}, {-columns, 1}, {2 * columns + 1, -2}};
     const Dims& strides = choices[static_cast<int>(layout)];
-    const int64_t down = (rows - 1) * strides[0], across = (columns - 1) * strides[1], size = element_bytes(dtype);
+    const int64_t down = (rows - 1) * strides[0], across = (columns - 1) * strides[1],
+                  size = element_bytes(dtype);
     memory = inputs.bytes((std::abs(down) + std::abs(across) + 1) * size);
     view = {memory.data() + (larger(0, -down) + larger(0, -across)) * size, dtype, {rows, columns}, strides};
   }

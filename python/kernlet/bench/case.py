@@ -43,8 +43,8 @@ class Prepared:
     checksum: str
     # Untimed, before each call.
     reset: Callable[[], object] | None = None
-    # For byte products, `output` is on inputs too small to saturate, and this is on the timed ones.
-    full_range_output: Callable[[], Array] | None = None
+    # For byte products, `output` is on inputs too small to saturate. This checks the timed ones.
+    is_exact: Callable[[], bool] = lambda: True
 
 
 class CannotRun(Exception):

@@ -9,6 +9,8 @@ Result: TypeAlias = dict[str, Any]
 BANDS = {"<0.5x": 0.5, "0.5-0.9x": 0.9, "0.9-1.0x": 1.0, ">=1.0x": float("inf")}
 # On a shared machine, a ratio this near to 1 is a tie.
 TIE = 0.1
+# How far a ceiling may move across a round.
+MAX_DRIFT = 0.15
 
 
 def footprint(work: dict[str, float]) -> float:

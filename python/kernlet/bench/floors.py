@@ -87,4 +87,8 @@ def verdicts(floors: list[Floor], results: list[Result]) -> list[Verdict]:
             found += [_memory_verdict(floor, floor.times_the_file, result) for result in gated]
         elif gated:
             found.append(_speed_verdict(floor, gated))
+        elif not floor.skips_dram_bound and any(
+            re.search(floor.filter, r["name"]) for r in results if "wrong" not in r
+        ):
+            found.append(Verdict(f"{floor.name}: not gated, since every peer that ran has a label", True))
     return found

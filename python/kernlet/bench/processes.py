@@ -29,6 +29,8 @@ class Processes:
     def __init__(self, isa: str | None, scratch: Path) -> None:
         self.scratch = scratch
         self._isa = isa or os.environ.get("KERNLET_MAX_ISA")
+        if isa and isa not in {*_BEYOND, *(variant.partition("-")[0] for variant in _BEYOND)}:
+            raise Error(f"--isa is {isa!r}; expected avx2, avx512, or one of {', '.join(_BEYOND)}")
         self.host = self.own_job("describe")
         del self.host["threads"]  # each case has its own
         flags = set((proc_field("cpuinfo", "flags") or "").split())

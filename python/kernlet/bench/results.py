@@ -106,6 +106,8 @@ def compare(old_path: Path, new_path: Path) -> tuple[list[str], int]:
         *(str(row) for _, row in sorted(rows)),
         "",
     ]
+    if dropped := old.cases.keys() - new.cases.keys():
+        lines.append(f"Not in the new run: {len(dropped)} of the old one's {len(old.cases)} cases")
     if old.machine != new.machine:
         lines.append(f"The machines differ: {old.machine}; {new.machine}")
     return [*lines, f"Worse by over {noise:.0%}: {worse} of {len(rows)} cases"], worse

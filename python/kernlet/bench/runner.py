@@ -11,14 +11,14 @@ import numpy as np
 from kernlet import Error
 from kernlet.bench import peers
 from kernlet.bench.case import KERNLET, Case
-from kernlet.bench.figures import Result, footprint
+from kernlet.bench.figures import MAX_DRIFT, Result, footprint
 from kernlet.bench.processes import Processes
 from kernlet.bench.suite import Sampling
 
 _ROUNDS = 3
-# A round is run again, this many times at most in a group, if a ceiling moved this much across it.
+# A round is run again, this many times at most in a group, if a ceiling moved too far across it.
 _MAX_REDOS = 3
-_MAX_DRIFT = 0.15
+
 
 Answer = dict[str, Any]
 
@@ -43,12 +43,11 @@ def _summary(samples: list[float]) -> dict[str, Any]:
 
 
 def _compare(case: Case, ours: Path, theirs: Path) -> Answer:
-    with np.load(ours) as own, np.load(theirs) as other:
-        error = float(np.linalg.norm(own["output"] - other["output"]) / np.linalg.norm(other["output"]))
-        if not error <= case.tolerance:
-            return {"cannot_run": f"outputs differ by {error:.2g}, over {case.tolerance}", "differs": True}
-        saturates = "full_range" in own and not np.array_equal(own["full_range"], other["full_range"])
-    return {"output_error": error, "labels": ["saturates"] if saturates else []}
+    own, other = np.load(ours), np.load(theirs)
+    error = float(np.linalg.norm(own - other) / np.linalg.norm(other))
+    if error <= case.tolerance:
+        return {"output_error": error}
+    return {"cannot_run": f"outputs differ by {error:.2g}, over {case.tolerance}", "differs": True}
 
 
 class Runner:
@@ -57,6 +56,8 @@ class Runner:
         self._processes = processes
         self._missing = missing
         self._comparisons: dict[str, dict[str, Answer]] = {}
+        # The outputs of Kernlet's that are wrong, each with what shows it.
+        self._wrong: dict[str, str] = {}
 
     def measure(
         self, cases: list[Case], sampling: Sampling, progress: Callable[[float], None] = lambda done: None
@@ -97,7 +98,7 @@ class Runner:
             )
 
         def file(case: Case, side: str) -> Path:
-            return self._processes.scratch / f"{side}{cases.index(case)}.npz"
+            return self._processes.scratch / f"{side}{cases.index(case)}.npy"
 
         if not cases:
             return
@@ -107,20 +108,28 @@ class Runner:
         for peer in dict.fromkeys(peer for case in cases for peer in case.peers):
             taken = [case for case in cases if peer in case.peers]
             for case, answer in zip(taken, run(peer, taken, "theirs").values(), strict=True):
-                held = answer.pop("held")
                 if "cannot_run" not in answer:
                     _require_same_inputs(case, peer, own[case.name], answer)
+                    flaws = {
+                        "saturates": not answer["exact"],
+                        "not held": not answer["held"],
+                        "AMX": "amx" in peers.options(peer),
+                    }
                     answer = _compare(case, file(case, "ours"), file(case, "theirs"))
-                if "labels" in answer:
-                    answer["labels"] += ["not held"] * (not held) + ["AMX"] * ("amx" in peers.options(peer))
+                    answer["labels"] = [label for label, applies in flaws.items() if applies]
                 self._comparisons[_label(case)][peer] = answer
+        for case in cases:
+            answers = self._comparisons[_label(case)]
+            differing = [peer for peer, answer in answers.items() if "differs" in answer]
+            if not own[case.name]["exact"]:
+                self._wrong[_label(case)] = "NumPy: its product of full-range bytes is not exact"
+            elif differing and all("cannot_run" in answer for answer in answers.values()):
+                self._wrong[_label(case)] = f"{differing[0]}: {answers[differing[0]]['cannot_run']}"
 
     def _entrants(self, case: Case) -> list[str]:
-        """Nobody, if every peer that ran disagrees with Kernlet."""
         comparison = self._comparisons[_label(case)]
         agreeing = [peer for peer in case.peers if "cannot_run" not in comparison[peer]]
-        wrong = not agreeing and any("differs" in answer for answer in comparison.values())
-        return [] if wrong else [KERNLET, *agreeing]
+        return [] if _label(case) in self._wrong else [KERNLET, *agreeing]
 
     def _rounds(
         self,
@@ -153,7 +162,7 @@ class Runner:
             after = ceilings()
             pairs = [(rate, after["rates"][unit]) for unit, rate in before["rates"].items()]
             drift = max(max(pair) / min(pair) - 1 for pair in pairs)
-            keep = drift <= _MAX_DRIFT or once or len(rounds) - kept >= _MAX_REDOS
+            keep = drift <= MAX_DRIFT or once or len(rounds) - kept >= _MAX_REDOS
             rounds.append({"answers": answers, "ceilings": [before, after], "drift": drift, "kept": keep})
             kept += keep
             before = after
@@ -162,8 +171,7 @@ class Runner:
     def _result(self, case: Case, entrants: list[str], group_rounds: list[dict[str, Any]]) -> Result:
         results = dict(self._comparisons[_label(case)])
         if not entrants:
-            peer = next(name for name, answer in results.items() if "differs" in answer)
-            return {**asdict(case), "results": results, "wrong": f"{peer}: {results[peer]['cannot_run']}"}
+            return {**asdict(case), "results": results, "wrong": self._wrong[_label(case)]}
         rounds = [_own_part(entry, case.name) for entry in group_rounds]
         kept = [entry for entry in rounds if entry["kept"]]
         own = kept[0]["answers"][KERNLET]

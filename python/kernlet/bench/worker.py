@@ -62,8 +62,8 @@ def _run_case(job: dict[str, Any], index: int) -> dict[str, Any]:
         return {"cannot_run": str(error)}
     answer: dict[str, Any] = {"checksum": prepared.checksum}
     if job["kind"] == "output":
-        extra = {"full_range": prepared.full_range_output()} if prepared.full_range_output else {}
-        np.savez(job["outputs"][index], allow_pickle=False, output=prepared.output(), **extra)
+        np.save(job["outputs"][index], prepared.output())
+        answer["exact"] = prepared.is_exact()
     elif case.measure == "seconds":
         answer["samples"] = _timings(prepared, job["warmup"], job["repeat"], job["max_time"])
     else:

@@ -91,6 +91,6 @@ def run_suites(suites: dict[str, Suite], path: Path, isa: str | None, gate: bool
     write("\n" + "".join(f"{line}\n" for line in table.summary(measured, verdicts)))
     _write_reports(run, verdicts, path)
     if any("wrong" in result for result in measured):
-        raise Error("a result differs from every peer's")
+        raise Error("a result is wrong")
     if gate and not all(verdict.holds for verdict in verdicts):
         raise Error("a floor does not hold")

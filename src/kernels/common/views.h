@@ -2,6 +2,8 @@
 
 // What drivers do with views: check them, and walk them row by row.
 
+#include <cstdlib>
+
 #include "core/parallel.h"
 #include "core/require.h"
 #include "kernels/common/row.h"
@@ -30,15 +32,23 @@ void require_valid(const char* operation, const char* argument, const BasicView<
 template <class Void>
 void require_shape(const char* operation, const char* argument, const BasicView<Void>& view,
                    const Dims& expected, Types types = kFloatTypes) {
- require(view.shape == expected, operation, ": ", argument, " has shape ", view.shape, "; expected ",
+  require(view.shape == expected, operation, ": ", argument, " has shape ", view.shape, "; expected ",
           expected);
   require_valid(operation, argument, view, types);
 }
 
-inline void require_output(const char* operation, const View& out, const Dims& expected, Types types = kFloatTypes) {
- require_shape(operation, "out", out, expected, types);
+inline void require_output(const char* operation, const View& out, const Dims& expected,
+                           Types types = kFloatTypes) {
+  require_shape(operation, "out", out, expected, types);
+  // Each stride has to clear all that the smaller ones reach, as in any slice of an array.
   for (int axis = 0; axis < out.rank(); ++axis) {
-    require(out.strides[axis] != 0 || out.shape[axis] <= 1 || expected.product() == 0, operation,
+    const int64_t stride = std::abs(out.strides[axis]);
+    int64_t reach = 0;
+    for (int other = 0; other < out.rank(); ++other) {
+      const int64_t step = std::abs(out.strides[other]);
+      if (other != axis && step <= stride) reach += step * (out.shape[other] - 1);
+    }
+    require(stride > reach || out.shape[axis] <= 1 || expected.product() == 0, operation,
             ": out has strides ", out.strides, "; expected a place of its own for each element");
   }
 }

@@ -6,7 +6,8 @@ namespace kernlet {
 namespace {
 
 Dims draw_shape(Inputs& inputs) {
-  return {inputs.unless_timed(inputs.between(1, 3), 1), inputs.m(inputs.between(1, 3)), inputs.k(inputs.between(1, 5000))};
+  return {inputs.unless_timed(inputs.between(1, 3), 1), inputs.m(inputs.between(1, 3)),
+          inputs.k(inputs.between(1, 5000))};
 }
 
 // `tuned` takes (a, b, out, executor), and `plain` two numbers.
@@ -16,14 +17,14 @@ KernelEntry binary(const char* name, double tolerance, Tuned tuned, Plain plain,
             const View a = inputs.gaussian(draw_shape(inputs), 3, mean), b = inputs.gaussian(a.shape);
             const View out = inputs.output(a.shape);
             const auto reference = [=] {
-Numbers expected = numbers_of(a);
-            const Numbers second = numbers_of(b);
-            for (size_t i = 0; i < expected.size(); ++i) expected[i] = plain(expected[i], second[i]);
-return rounded_to_f32(expected);
-};
+              Numbers expected = numbers_of(a);
+              const Numbers second = numbers_of(b);
+              for (size_t i = 0; i < expected.size(); ++i) expected[i] = plain(expected[i], second[i]);
+              return rounded_to_f32(expected);
+            };
             return {[=](Executor& executor) { tuned(a, b, out, executor); }, [=] { return numbers_of(out); },
                     reference};
-}};
+          }};
 }
 
 KernelEntry unary(const char* name, double tolerance, void (*tuned)(const ConstView&, const View&, Executor&),

@@ -47,9 +47,9 @@ class Plan {
       require(used + scratch_bytes_ <= std::ssize(memory), "linear: a workspace of ", workspace.size(),
               " bytes; expected at least ", used + scratch_bytes_ + kAlignment);
       parts_[count_++] = {
-          {PackedAccess::data(weights), weights.rows(), columns_, ceil_div(columns_, format_loops->block_values),
-           memory.data() + offset, projection.bias, row_at(projection.out), projection.out.strides[0],
-           projection.epilogue, projection.activation},
+          {PackedAccess::data(weights), weights.rows(), columns_,
+           ceil_div(columns_, format_loops->block_values), memory.data() + offset, projection.bias,
+           row_at(projection.out), projection.out.strides[0], projection.epilogue, projection.activation},
           format_loops,
           offset,
           prepares};

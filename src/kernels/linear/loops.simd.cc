@@ -10,7 +10,8 @@ namespace {
 
 template <DType kType>
 constexpr LinearLoops::ForFormat float_loops() {
-  return {kFloatBlockValues, sizeof(FloatActivations), kFloatGroupTokens, prepare_floats, multiply_floats<kType>};
+  return {kFloatBlockValues, sizeof(FloatActivations), kFloatGroupTokens, prepare_floats,
+          multiply_floats<kType>};
 }
 
 template <class Reader>
@@ -22,9 +23,9 @@ constexpr LinearLoops::ForFormat block_loops() {
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(LinearLoops, {float_loops<DType::f32>(), float_loops<DType::f16>(), float_loops<DType::bf16>(),
-                                   block_loops<ReadQ8_0>(), block_loops<ReadQ4_0>(), block_loops<ReadQ5_0>(),
-                                   block_loops<ReadQ5_1>(), block_loops<ReadQ4K>(), block_loops<ReadQ5K>(),
-                                   block_loops<ReadQ6K>()})
+KERNLET_EXPORT_LOOPS(LinearLoops, {float_loops<DType::f32>(), float_loops<DType::f16>(),
+                                   float_loops<DType::bf16>(), block_loops<ReadQ8_0>(),
+                                   block_loops<ReadQ4_0>(), block_loops<ReadQ5_0>(), block_loops<ReadQ5_1>(),
+                                   block_loops<ReadQ4K>(), block_loops<ReadQ5K>(), block_loops<ReadQ6K>()})
 
 }  // namespace kernlet

@@ -117,9 +117,7 @@ const std::byte* converted_slice(const QuantLoops& loops, const WeightSource& so
 
 }  // namespace
 
-int64_t band_bytes(Format format, int64_t columns) {
-  return kBandRows * row_bytes(format, columns);
-}
+int64_t band_bytes(Format format, int64_t columns) { return kBandRows * row_bytes(format, columns); }
 
 void pack_rows(const WeightSource& source, int64_t begin, int64_t end, const Weights& weights,
                Executor& executor) {
@@ -128,7 +126,8 @@ void pack_rows(const WeightSource& source, int64_t begin, int64_t end, const Wei
   std::atomic<bool> refused = false;
   const auto pack_band = [&](int64_t top) {
     const int64_t bottom = smaller(top + kBandRows, end);
-    if (bottom - top < kBandRows) std::memset(PackedAccess::data(weights) + top / kBandRows * band_size, 0, band_size);
+    if (bottom - top < kBandRows)
+      std::memset(PackedAccess::data(weights) + top / kBandRows * band_size, 0, band_size);
     for (int64_t first = 0; first < weights.columns(); first += kSliceColumns) {
       const int64_t columns = smaller(kSliceColumns, weights.columns() - first);
       for (int64_t row = top; row < bottom; ++row) {

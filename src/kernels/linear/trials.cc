@@ -15,7 +15,8 @@ struct DrawnWeights {
 
 DrawnWeights draw_weights(Inputs& inputs, Format format) {
   const int64_t block = info(format).block_values;
-  const int64_t rows = inputs.n(inputs.between(8, 150)), columns = inputs.k(block * inputs.between(1, 768 / block), block);
+  const int64_t rows = inputs.n(inputs.between(8, 150)),
+                columns = inputs.k(block * inputs.between(1, 768 / block), block);
   const auto stored = inputs.blocks(format, rows, columns);
   return {stored, Weights::from_blocks(stored, format, rows, columns,
                                        inputs.bytes(Weights::storage_bytes(format, rows, columns)))};
@@ -28,11 +29,14 @@ Trial linear_trial(Inputs& inputs, Format format) {
   const View x = inputs.gaussian({tokens, weights.columns()});
   const View bias = inputs.one_in(2) ? inputs.gaussian({weights.rows()}) : View{};
   const View out = inputs.output({tokens, weights.rows()});
-  const Workspace workspace =
-      inputs.bytes(linear_workspace_bytes(weights, tokens, inputs.threads()));
+  const Workspace workspace = inputs.bytes(linear_workspace_bytes(weights, tokens, inputs.threads()));
   return {[=](Executor& executor) { linear(x, weights, bias, out, workspace, Precision::exact, executor); },
           [=] { return numbers_of(out); },
-          [=] { return reference::linear(numbers_of(x), drawn.stored, format, numbers_of(bias), weights.columns()); }, 2.0 * static_cast<double>(tokens * weights.rows() * weights.columns())};
+          [=] {
+            return reference::linear(numbers_of(x), drawn.stored, format, numbers_of(bias),
+                                     weights.columns());
+          },
+          2.0 * static_cast<double>(tokens * weights.rows() * weights.columns())};
 }
 
 Trial embedding_trial(Inputs& inputs, Format format) {
@@ -44,7 +48,8 @@ Trial embedding_trial(Inputs& inputs, Format format) {
     const Numbers values = rounded_to_f32(reference::dequantize(drawn.stored, format));
     Numbers rows;
     for (const int32_t id : ids)
-      rows.insert(rows.end(), values.begin() + id * table.columns(), values.begin() + (id + 1) * table.columns());
+      rows.insert(rows.end(), values.begin() + id * table.columns(),
+                  values.begin() + (id + 1) * table.columns());
     return rows;
   };
   const View out = inputs.output({std::ssize(ids), table.columns()});

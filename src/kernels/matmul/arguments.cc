@@ -16,7 +16,8 @@ bool broadcasts(const Dims& shape, const Dims& to) {
 
 bool same_elements(const ConstView& a, const ConstView& b) {
   bool same = a.data == b.data && a.dtype == b.dtype && a.shape == b.shape;
-  for (int axis = 0; same && axis < a.rank(); ++axis) same = a.shape[axis] == 1 || a.strides[axis] == b.strides[axis];
+  for (int axis = 0; same && axis < a.rank(); ++axis)
+    same = a.shape[axis] == 1 || a.strides[axis] == b.strides[axis];
   return same;
 }
 
@@ -33,7 +34,8 @@ Dims product_shape(const char* operation, const Dims& a, const Dims& b) {
   int64_t sizes[kMaxRank];
   size_t rank = 0;
   for (int back = std::max(a.rank(), b.rank()); back > 2; --back) {
-    const int64_t of_a = back > a.rank() ? 1 : a[a.rank() - back], of_b = back > b.rank() ? 1 : b[b.rank() - back];
+    const int64_t of_a = back > a.rank() ? 1 : a[a.rank() - back],
+                  of_b = back > b.rank() ? 1 : b[b.rank() - back];
     if (of_a != of_b && of_a != 1 && of_b != 1) refuse("leading axes that broadcast");
     sizes[rank++] = of_a == 1 ? of_b : of_a;
   }
@@ -50,7 +52,9 @@ ProductArguments::ProductArguments(const char* operation, const ConstView& a, co
   require_valid(operation, "b", b, integer ? kByteTypes : kRealTypes);
   if (!integer && a.dtype != b.dtype)
     fail(operation, ": a has type ", name(a.dtype), " and b has type ", name(b.dtype), "; expected one type");
-  const DType result = integer ? DType::i32 : is_half(a.dtype) && out.dtype == DType::f32 ? out.dtype : a.dtype;
+  const DType result = integer                                       ? DType::i32
+                       : is_half(a.dtype) && out.dtype == DType::f32 ? out.dtype
+                                                                     : a.dtype;
   require_output(operation, out, product_shape(operation, a.shape, b.shape), {result});
   require_apart("a", a);
   if (!right.packed_) require_apart("b", b);
@@ -112,7 +116,8 @@ void ProductArguments::simplify() {
       merges = merges && (problem.m == 1 || strides[operand] == problem.m * problem[operand].row_bytes());
     if (!merges) break;
     for (const Operand operand : {kA, kOut, kC, kAZero}) {
-      if (problem.m == 1) problem[operand].row_stride = strides[operand] / element_bytes(problem[operand].dtype);
+      if (problem.m == 1)
+        problem[operand].row_stride = strides[operand] / element_bytes(problem[operand].dtype);
     }
     problem.m *= size;
   }

@@ -20,7 +20,8 @@ Dims product_shape(const char* operation, const Dims& a, const Dims& b);
 // Checks a call's views, and reduces NumPy's rules to a batch of plain problems.
 class ProductArguments {
  public:
-  ProductArguments(const char* operation, const ConstView& a, const RightOperand& b, const View& out, bool integer);
+  ProductArguments(const char* operation, const ConstView& a, const RightOperand& b, const View& out,
+                   bool integer);
 
   void add_bias(const ConstView& c, double alpha, double beta);
   void add_zero_points(const ConstView& of_a, const ConstView& of_b);

@@ -6,8 +6,8 @@ namespace kernlet {
 
 // One thread's share of the workspace.
 struct alignas(64) Scratch {
-  // Room for a cache line between panels, which keeps them out of each other's sets.
-  std::byte b[kPackedBBytes + kMaxBlockSide * 16];
+  // With a cache line between panels, which keeps them out of each other's sets. The narrowest has 4 columns.
+  std::byte b[kPackedBBytes + kMaxBlockSide / 4 * 64];
   std::byte a[kPackedABytes];
   std::byte sums[kSumBytes];
   int32_t row_zeros[kMaxBlockSide];

@@ -61,7 +61,10 @@ template <class Math, int kRows>
 
   Register<Sum> sums[kRows][kDotColumns];
   KERNLET_UNROLL
-  for (int i = 0; i < kRows * kDotColumns; ++i) sums[i / kDotColumns][i % kDotColumns] = Register<Sum>{};
+  for (auto& of_row : sums) {
+    KERNLET_UNROLL
+    for (auto& sum : of_row) sum = Register<Sum>{};
+  }
   const auto advance = [&](int64_t step, int64_t values) KERNLET_LAMBDA_INLINE {
     KERNLET_UNROLL
     for (int phase = 0; phase < Math::kPhases; ++phase) {

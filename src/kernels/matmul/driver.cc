@@ -12,8 +12,8 @@ constexpr int64_t kPartialBytes = kMaxParts * kMaxDeepOutputs * sizeof(double);
 // The workspace: the sums of deep K's parts, then a Scratch for each thread.
 struct Memory {
   Memory(const char* operation, Workspace workspace) {
-    require(std::ssize(workspace) >= matmul_workspace_bytes(1), operation, ": a workspace of ", workspace.size(),
-            " bytes; expected at least ", matmul_workspace_bytes(1));
+    require(std::ssize(workspace) >= matmul_workspace_bytes(1), operation, ": a workspace of ",
+            workspace.size(), " bytes; expected at least ", matmul_workspace_bytes(1));
     partials = aligned_part(workspace).data();
     scratch = reinterpret_cast<Scratch*>(partials + kPartialBytes);
     threads = (std::ssize(workspace) - kAlignment - kPartialBytes) / int64_t{sizeof(Scratch)};
@@ -26,9 +26,10 @@ struct Memory {
 
 // Calls choose(problem, index) to get each of `count` problems from the first, and computes them all.
 template <class Choose>
-void compute_all(const Problem& first, int64_t count, const Plan& plan, const Memory& memory, Executor& executor,
-                 const Choose& choose) {
-  const int64_t down = ceil_div(first.m, plan.block_rows), blocks = down * ceil_div(first.n, plan.block_columns);
+void compute_all(const Problem& first, int64_t count, const Plan& plan, const Memory& memory,
+                 Executor& executor, const Choose& choose) {
+  const int64_t down = ceil_div(first.m, plan.block_rows),
+                blocks = down * ceil_div(first.n, plan.block_columns);
   parallel_for(executor, plan.team, count * blocks, [&](int64_t begin, int64_t end, int task) {
     for (int64_t unit = begin; unit < end; ++unit) {
       Problem problem = first;
@@ -68,8 +69,13 @@ void compute_empty(const Problem& first, const Batch& batch, const Arithmetic& m
     Problem p = first;
     batch.select(p, index);
     for (int64_t column = 0; column < p.n; column += kMaxBlockSide) {
-      math.finish({{scratch.sums, 0, 1, math.sum_type}, p[kC].from(0, column), p[kOut].from(0, column), p.m,
-                   smaller(kMaxBlockSide, p.n - column), p.alpha, p.beta});
+      math.finish({{scratch.sums, 0, 1, math.sum_type},
+                   p[kC].from(0, column),
+                   p[kOut].from(0, column),
+                   p.m,
+                   smaller(kMaxBlockSide, p.n - column),
+                   p.alpha,
+                   p.beta});
     }
   }
 }
@@ -80,7 +86,8 @@ void run(const char* operation, ProductArguments& arguments, Workspace workspace
   Problem& problem = arguments.problem;
   Batch& batch = arguments.batch;
   const char* kernel = problem.is_integer() ? "matmul_integer" : "gemm";
-  const char* types = problem.is_integer() ? byte_pair_name(problem[kA].dtype, problem[kB].dtype) : type_name(problem[kA].dtype);
+  const char* types = problem.is_integer() ? byte_pair_name(problem[kA].dtype, problem[kB].dtype)
+                                           : type_name(problem[kA].dtype);
   if (problem.k == 0 || problem.m * problem.n * batch.count() == 0) {
     const Arithmetic& math = arithmetic_for(problem[kA].dtype);
     record_path(kernel, types, math.target, "empty");
@@ -104,7 +111,8 @@ int64_t matmul_workspace_bytes(int threads) {
 
 Dims matmul_shape(const Dims& a, const Dims& b) { return product_shape("matmul", a, b); }
 
-void matmul(const ConstView& a, const RightOperand& b, const View& out, Workspace workspace, Executor& executor) {
+void matmul(const ConstView& a, const RightOperand& b, const View& out, Workspace workspace,
+            Executor& executor) {
   ProductArguments arguments("matmul", a, b, out, false);
   run("matmul", arguments, workspace, executor);
 }

@@ -97,6 +97,7 @@ void finish(const Finish& given) {
 
 template <class T, class Wide = float>
 constexpr Arithmetic arithmetic() {
+  static_assert(kPanelRegisters * kRegisterLanes<Wide> >= 4, "Scratch pads no narrower panels");
   return {.target = Target::KERNLET_TARGET,
           .sum_type = sizeof(Wide) == 8 ? DType::f64 : DType::f32,
           .step_values = 1,

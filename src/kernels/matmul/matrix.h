@@ -17,8 +17,8 @@ struct Matrix {
   // The part whose first element is [row, column].
   [[gnu::always_inline]] Matrix from(int64_t row, int64_t column) const {
     if (data == nullptr) return *this;
-    return {data + (row * row_stride + column * column_stride) * element_bytes(dtype), row_stride, column_stride,
-            dtype};
+    return {data + (row * row_stride + column * column_stride) * element_bytes(dtype), row_stride,
+            column_stride, dtype};
   }
   [[gnu::always_inline]] Matrix transposed() const { return {data, column_stride, row_stride, dtype}; }
   [[gnu::always_inline]] int64_t row_bytes() const { return row_stride * element_bytes(dtype); }

@@ -33,8 +33,9 @@ void pack_words_by_rows(const Matrix& b, int64_t depth, int64_t columns, const P
       KERNLET_UNROLL
       for (int i = 0; i < kValues; ++i) {
         prefetch(source, (i + 2 * kValues) * row_bytes);
-        words[i] = k + i < depth ? load_elements<kSize>(source + i * row_bytes, stride, columns - column) ^ flip
-                                 : native::Ints{};
+        words[i] = k + i < depth
+                       ? load_elements<kSize>(source + i * row_bytes, stride, columns - column) ^ flip
+                       : native::Ints{};
       }
       interleave<kSize>(words);
       order_pieces(words);
@@ -61,7 +62,8 @@ void pack_words_by_columns(const Matrix& b, int64_t depth, int64_t columns, cons
       std::byte edge[native::kWidth * 16];
       if (count < native::kWidth || byte + 16 > bytes) {
         __builtin_memset(edge, 0, sizeof edge);
-        for (int64_t i = 0; i < count; ++i) __builtin_memcpy(edge + 16 * i, source + i * stride, smaller(16, bytes - byte));
+        for (int64_t i = 0; i < count; ++i)
+          __builtin_memcpy(edge + 16 * i, source + i * stride, smaller(16, bytes - byte));
         source = edge;
         stride = 16;
       }

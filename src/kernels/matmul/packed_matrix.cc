@@ -13,13 +13,17 @@ Panels constant_panels(std::byte* data, DType dtype, int64_t depth) {
 int64_t PackedMatrix::storage_bytes(DType dtype, int64_t rows, int64_t columns) {
   // Padding can make it 128 times as many elements, of which there must be few enough to count in bytes.
   require(rows >= 0 && columns >= 0 && static_cast<double>(rows) * static_cast<double>(columns) <= 0x1p48,
-          "PackedMatrix: shape ", Dims{rows, columns}, "; expected sizes of 0 or more, and at most 2^48 elements");
+          "PackedMatrix: shape ", Dims{rows, columns},
+          "; expected sizes of 0 or more, and at most 2^48 elements");
   if (rows == 0 || columns == 0) return kAlignment;
-  return ceil_div(columns, kConstantPanelColumns) * constant_panels(nullptr, dtype, rows).panel_bytes + kAlignment;
+  return ceil_div(columns, kConstantPanelColumns) * constant_panels(nullptr, dtype, rows).panel_bytes +
+         kAlignment;
 }
 
-PackedMatrix::PackedMatrix(const ConstView& b, std::span<std::byte> storage, Executor& executor) : dtype_(b.dtype) {
-  require_valid("PackedMatrix", "b", b, {DType::f32, DType::f64, DType::f16, DType::bf16, DType::u8, DType::i8});
+PackedMatrix::PackedMatrix(const ConstView& b, std::span<std::byte> storage, Executor& executor)
+    : dtype_(b.dtype) {
+  require_valid("PackedMatrix", "b", b,
+                {DType::f32, DType::f64, DType::f16, DType::bf16, DType::u8, DType::i8});
   require(b.rank() == 2, "PackedMatrix: b has shape ", b.shape, "; expected [K, N]");
   rows_ = b.shape[0];
   columns_ = b.shape[1];

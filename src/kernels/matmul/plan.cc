@@ -106,7 +106,7 @@ void choose_kernel(Plan& plan, const Problem& p) {
 const char* name_path(const Plan& plan, const Problem& p, bool few_columns, int64_t products) {
   if (p.constant_b) return "prepacked";
   if (plan.part < p.k) return "deep";
-  if (products >= plan.team && products > 1 && p.m * p.n * p.k <= 128 * 128 * 128) return "batched";
+  if (products > 1 && p.m * p.n * p.k <= 128 * 128 * 128) return "batched";
   if (plan.b_source == BSource::packed_here) return "packed";
   // "-t" is for a large operand that is column-major.
   const bool flipped = (plan.b_source == BSource::columns_in_place) != few_columns;

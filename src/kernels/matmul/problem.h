@@ -39,7 +39,8 @@ struct Batch {
     for (int axis = rank - 1; axis >= 0; --axis) {
       const int64_t place = axis == 0 ? index : index % sizes[axis];
       if (axis > 0) index /= sizes[axis];
-      for (int operand = 0; operand < kOperands; ++operand) problem.operands[operand].data += place * strides[axis][operand];
+      for (int operand = 0; operand < kOperands; ++operand)
+        problem.operands[operand].data += place * strides[axis][operand];
     }
   }
 };

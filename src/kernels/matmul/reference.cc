@@ -2,15 +2,18 @@
 
 namespace kernlet::reference {
 
-Numbers gemm(const Numbers& a, const Numbers& b, const Numbers& c, int64_t m, int64_t n, double alpha, double beta) {
+Numbers gemm(const Numbers& a, const Numbers& b, const Numbers& c, int64_t m, int64_t n, double alpha,
+             double beta) {
   const int64_t k = std::ssize(a) / m;
   Numbers out(m * n);
   for (int64_t row = 0; row < m; ++row) {
     for (int64_t i = 0; i < k; ++i) {
-      for (int64_t column = 0; column < n; ++column) out[row * n + column] += a[row * k + i] * b[i * n + column];
+      for (int64_t column = 0; column < n; ++column)
+        out[row * n + column] += a[row * k + i] * b[i * n + column];
     }
   }
-  for (size_t i = 0; i < out.size(); ++i) out[i] = alpha * out[i] + (c.empty() || beta == 0 ? 0 : beta * c[i]);
+  for (size_t i = 0; i < out.size(); ++i)
+    out[i] = alpha * out[i] + (c.empty() || beta == 0 ? 0 : beta * c[i]);
   return out;
 }
 

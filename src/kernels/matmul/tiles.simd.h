@@ -171,7 +171,10 @@ template <class Math, int kRows>
 [[gnu::noinline]] void sweep(const Tiles& tiles, int64_t row, Prefetcher& prefetcher) {
   constexpr int kWidth = kRegisterLanes<typename Math::Sum>;
   const std::byte* a = tiles.a + row * tiles.a_stride;
-  const int64_t b_ahead = row == 0 ? tiles.b_ahead : 0;
+  // Otherwise a panel is in L2, and a few steps ahead is enough.
+  const int64_t b_ahead = row == 0 && tiles.b_ahead != 0 ? tiles.b_ahead
+                          : tiles.b.padded               ? 8 * tiles.b.step_bytes
+                                                         : 0;
   for (int64_t column = 0; column < tiles.columns;) {
     const std::byte* b = tiles.b.at(0, column, sizeof(typename Math::BStep));
     std::byte* out = tiles.sums + row * tiles.sums_stride + column * sizeof(typename Math::Sum);

@@ -26,28 +26,42 @@ View draw_matrix(Inputs& inputs, int64_t rows, int64_t columns, DType dtype) {
 
 // Shapes for every path. Each has at least 12 outputs, so that their relative error is steady.
 Operands draw_operands(Inputs& inputs, DType a_type, DType b_type, DType out_type, bool constant) {
-  constexpr int64_t kRanges[][6] = {{33, 70, 9, 150, 1, 300}, {1, 2, 12, 300, 1, 1100}, {3, 32, 9, 90, 1, 600},
-                                    {12, 90, 1, 8, 1, 600},   {2, 12, 6, 20, 4096, 5000}};
+  constexpr int64_t kRanges[][6] = {{33, 70, 9, 150, 1, 300},
+                                    {1, 2, 12, 300, 1, 1100},
+                                    {3, 32, 9, 90, 1, 600},
+                                    {12, 90, 1, 8, 1, 600},
+                                    {2, 12, 6, 20, 4096, 5000}};
   const int64_t* range = kRanges[inputs.between(0, std::ssize(kRanges) - 1)];
-  const int64_t m = inputs.m(inputs.between(range[0], range[1])), n = inputs.n(inputs.between(range[2], range[3]));
+  const int64_t m = inputs.m(inputs.between(range[0], range[1])),
+                n = inputs.n(inputs.between(range[2], range[3]));
   const int64_t k = inputs.k(inputs.between(range[4], range[5]));
-  Operands operands{draw_matrix(inputs, m, k, a_type), draw_matrix(inputs, k, n, b_type), {},
-                    inputs.output({m, n}, out_type), inputs.bytes(matmul_workspace_bytes(inputs.threads()))};
+  Operands operands{draw_matrix(inputs, m, k, a_type),
+                    draw_matrix(inputs, k, n, b_type),
+                    {},
+                    inputs.output({m, n}, out_type),
+                    inputs.bytes(matmul_workspace_bytes(inputs.threads()))};
   if (constant) operands.packed.emplace(operands.b, inputs.bytes(PackedMatrix::storage_bytes(b_type, k, n)));
   return operands;
 }
 
 // `view` as [m, n], with strides of zero where it has one row or column.
 ConstView spread(const View& view, int64_t m, int64_t n) {
-  return {view.data, view.dtype, {m, n}, {view.shape[0] > 1 ? view.strides[0] : 0, view.shape[1] > 1 ? view.strides[1] : 0}};
+  return {view.data,
+          view.dtype,
+          {m, n},
+          {view.shape[0] > 1 ? view.strides[0] : 0, view.shape[1] > 1 ? view.strides[1] : 0}};
 }
 
 Trial gemm_trial(Inputs& inputs, DType dtype, bool constant) {
-  const Operands given = draw_operands(inputs, dtype, dtype, dtype == DType::f64 ? dtype : DType::f32, constant);
+  const Operands given =
+      draw_operands(inputs, dtype, dtype, dtype == DType::f64 ? dtype : DType::f32, constant);
   const int64_t m = given.m(), n = given.n();
-  const View c = inputs.one_in(2) ? inputs.values({inputs.one_in(2) ? 1 : m, inputs.one_in(2) ? 1 : n}, dtype) : View{};
+  const View c =
+      inputs.one_in(2) ? inputs.values({inputs.one_in(2) ? 1 : m, inputs.one_in(2) ? 1 : n}, dtype) : View{};
   const double alpha = inputs.one_in(2) ? -0.75 : 1, beta = inputs.one_in(2) ? 2.5 : 1;
-  return {[=](Executor& executor) { gemm(given.a, given.right(), c, alpha, beta, given.out, given.workspace, executor); },
+  return {[=](Executor& executor) {
+            gemm(given.a, given.right(), c, alpha, beta, given.out, given.workspace, executor);
+          },
           [=] { return numbers_of(given.out); },
           [=] {
             return reference::gemm(numbers_of(given.a), numbers_of(given.b),

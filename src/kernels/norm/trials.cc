@@ -8,14 +8,16 @@ namespace {
 constexpr float kEps = 1e-5F;
 
 Dims draw_shape(Inputs& inputs) {
-  return {inputs.unless_timed(inputs.between(1, 3), 1), inputs.m(inputs.between(1, 12)), inputs.k(inputs.between(3, 1200))};
+  return {inputs.unless_timed(inputs.between(1, 3), 1), inputs.m(inputs.between(1, 12)),
+          inputs.k(inputs.between(3, 1200))};
 }
 
 Trial rms_norm_trial(Inputs& inputs) {
   const View x = inputs.gaussian(draw_shape(inputs)), weight = inputs.gaussian({x.shape.last()});
   const View out = inputs.output(x.shape);
   return {[=](Executor& executor) { rms_norm(x, weight, kEps, out, executor); },
-          [=] { return numbers_of(out); }, [=] { return reference::rms_norm(numbers_of(x), numbers_of(weight), kEps); }};
+          [=] { return numbers_of(out); },
+          [=] { return reference::rms_norm(numbers_of(x), numbers_of(weight), kEps); }};
 }
 
 Trial layer_norm_trial(Inputs& inputs) {

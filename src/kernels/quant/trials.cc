@@ -15,7 +15,7 @@ Numbers numbers_of_bytes(std::span<const std::byte> bytes) {
 
 int64_t draw_columns(Inputs& inputs, Format format) {
   const int64_t block = info(format).block_values;
- return inputs.k(block * inputs.between(1, 1024 / block), block);
+  return inputs.k(block * inputs.between(1, 1024 / block), block);
 }
 
 Trial dequantize_trial(Inputs& inputs, Format format) {
@@ -23,7 +23,8 @@ Trial dequantize_trial(Inputs& inputs, Format format) {
   const auto blocks = inputs.blocks(format, rows, columns);
   const View out = inputs.output({rows, columns});
   return {[=](Executor& executor) { dequantize(blocks, format, out, executor); },
-          [=] { return numbers_of(out); }, [=] { return rounded_to_f32(reference::dequantize(blocks, format)); }};
+          [=] { return numbers_of(out); },
+          [=] { return rounded_to_f32(reference::dequantize(blocks, format)); }};
 }
 
 Trial quantize_trial(Inputs& inputs, Format format) {
@@ -42,8 +43,11 @@ Trial vec_dot_trial(Inputs& inputs, Format format) {
   const std::span out(reinterpret_cast<float*>(inputs.bytes(4 * rows).data()), rows);
   return {[=](Executor& executor) { vec_dot(weights, format, x, out, executor); },
           [=] { return Numbers(out.begin(), out.end()); },
-          [=] { return reference::product(reference::dequantize(x, paired), reference::dequantize(weights, format), {},
-                             columns); }, 2.0 * static_cast<double>(rows * columns)};
+          [=] {
+            return reference::product(reference::dequantize(x, paired),
+                                      reference::dequantize(weights, format), {}, columns);
+          },
+          2.0 * static_cast<double>(rows * columns)};
 }
 
 }  // namespace

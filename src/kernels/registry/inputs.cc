@@ -90,14 +90,13 @@ View Inputs::values(const Dims& shape, DType dtype, float deviation, float mean)
   const View view = output(shape, dtype);
   for_each_element(view, [&](void* element) {
     // The factor fills the low bits of an f64.
- const double factor = dtype == DType::f64 ? 0.999999937 : 1;
- if (element_bytes(dtype) > 1) return set_element(element, dtype, factor * (mean + deviation * next_gaussian()));
+    const double factor = dtype == DType::f64 ? 0.999999937 : 1;
+    if (element_bytes(dtype) > 1)
+      return set_element(element, dtype, factor * (mean + deviation * next_gaussian()));
     *static_cast<std::byte*>(element) = static_cast<std::byte>(random_.next());
   });
   return view;
 }
-
-
 
 std::span<std::byte> Inputs::blocks(Format format, int64_t rows, int64_t columns) {
   const std::span<std::byte> stored = bytes(rows * row_bytes(format, columns));

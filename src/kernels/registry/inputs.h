@@ -38,7 +38,9 @@ class Inputs {
   // Each is the benchmark's size, up to a `multiple`, or else `drawn`.
   int64_t m(int64_t drawn) const { return fixed_ ? fixed_->m : drawn; }
   int64_t n(int64_t drawn) const { return fixed_ ? fixed_->n : drawn; }
-  int64_t k(int64_t drawn, int64_t multiple = 1) const { return fixed_ ? round_up(fixed_->k, multiple) : drawn; }
+  int64_t k(int64_t drawn, int64_t multiple = 1) const {
+    return fixed_ ? round_up(fixed_->k, multiple) : drawn;
+  }
   // `drawn`, or else what a benchmark takes.
   int64_t unless_timed(int64_t drawn, int64_t plain) const { return fixed_ ? plain : drawn; }
   // How many threads a workspace is for.
@@ -56,7 +58,6 @@ class Inputs {
   std::span<std::byte> blocks(Format format, int64_t rows, int64_t columns);
 
  private:
-  
   float next_gaussian();
 
   Random random_;

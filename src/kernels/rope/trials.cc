@@ -5,10 +5,12 @@ namespace kernlet {
 namespace {
 
 Trial rope_trial(Inputs& inputs, RopePairing pairing) {
-  const int64_t dim = inputs.unless_timed(2 * inputs.between(1, 80), 128), position = inputs.between(0, 1'000'000);
+  const int64_t dim = inputs.unless_timed(2 * inputs.between(1, 80), 128),
+                position = inputs.between(0, 1'000'000);
   const double theta = inputs.one_in(2) ? 1e4 : 5e5;
   const RopeScaling scaling{static_cast<RopeScaling::Kind>(inputs.between(0, 2)), 8};
-  const View x = inputs.gaussian({inputs.m(inputs.between(1, 40)), inputs.k(inputs.between(1, 9) * dim, dim) / dim, dim});
+  const View x = inputs.gaussian(
+      {inputs.m(inputs.between(1, 40)), inputs.k(inputs.between(1, 9) * dim, dim) / dim, dim});
   const View out = inputs.output(x.shape);
   return {[=](Executor& executor) {
             Numbers frequencies(dim / 2);
@@ -16,8 +18,10 @@ Trial rope_trial(Inputs& inputs, RopePairing pairing) {
             rope(x, position, frequencies, pairing, out, executor);
           },
           [=] { return numbers_of(out); },
-          [=] { return reference::rope(numbers_of(x), x.shape[1], position,
-                          reference::rope_frequencies(dim, theta, scaling), pairing); }};
+          [=] {
+            return reference::rope(numbers_of(x), x.shape[1], position,
+                                   reference::rope_frequencies(dim, theta, scaling), pairing);
+          }};
 }
 
 }  // namespace

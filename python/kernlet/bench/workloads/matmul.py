@@ -100,7 +100,10 @@ def prepare(case: Case, contestant: str) -> Prepared:
         p.a[...] = full_range
         return result
 
+    def is_exact() -> bool:
+        return np.array_equal(output(), (p.a.astype(np.float64) - p.a_zero_point) @ p.b.astype(np.float64))
+
     inputs = checksum(p.a, p.b, *([] if p.bias is None else [p.bias]))
     if p.is_integer:
-        return Prepared(call, output_on_seven_bits, inputs, full_range_output=output)
+        return Prepared(call, output_on_seven_bits, inputs, is_exact=is_exact)
     return Prepared(call, output, inputs)
