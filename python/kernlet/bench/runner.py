@@ -24,12 +24,11 @@ Answer = dict[str, Any]
 
 
 def groups(cases: list[Case], most: int) -> list[list[Case]]:
-    """Cases that can share a process. Big ones go alone, to keep rounds short."""
+    """Cases that can share a process. Big ones go together, to keep the others' rounds short."""
     found: list[list[Case]] = []
     open_groups: dict[object, list[Case]] = {}
     for case in cases:
-        operations = max(case.work.values(), default=0)
-        key = (case.threads, case.parameters.get("dtype")) if operations < 1e9 else case.name
+        key = (case.threads, case.parameters.get("dtype"), max(case.work.values(), default=0) >= 1e9)
         if key not in open_groups or len(open_groups[key]) == most:
             found.append([])
             open_groups[key] = found[-1]
