@@ -52,7 +52,7 @@ bool has_few_columns(const Problem& p) {
 }
 
 const Arithmetic* bf16_dot([[maybe_unused]] DType dtype) {
-  if constexpr (Target::KERNLET_TOP_TARGET >= Target::avx512_bf16) {
+  if constexpr (Target::KERNLET_TOP_TARGET > kTopFullTarget) {
     if (dtype == DType::bf16 && active_target() >= Target::avx512_bf16)
       return &compiled_loops<Bf16DotLoops, Target::avx512_bf16>().pairs;
   }
