@@ -91,7 +91,15 @@ def test_info_shows_every_kernel_on_the_chosen_target(isa):
     output, _ = run("info", "--json", environment={"KERNLET_MAX_ISA": isa, "KERNLET_THREADS": "5"})
     info = json.loads(output)
     assert (info["version"], info["isa_variant"], info["threads"]) == (1, isa, 5)
-    assert set(info["kernels"].values()) == {isa.removesuffix("-base")}
+    for kernel, target in info["kernels"].items():
+        # Only products of bf16 have code of their own for that variant.
+        falls_back = isa == "avx512-bf16" and not kernel.startswith("gemm/bf16")
+        assert target == ("avx512-vnni" if falls_back else isa.removesuffix("-base")), kernel
+
+
+def test_info_keeps_names_apart_from_values():
+    names = [line.split()[0] for line in run("info")[0].split("\n\n")[0].splitlines()]
+    assert ["version", *names, "kernels"] == list(json.loads(run("info", "--json")[0]))
 
 
 def test_check_covers_every_kernel_and_target():

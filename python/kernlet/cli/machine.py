@@ -23,7 +23,7 @@ def info(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = 
         write(json.dumps({"version": 1, **host, "kernels": targets}, indent=2) + "\n")
         return
     for key, value in host.items():
-        write(f"{key:<16}{', '.join(map(str, value)) if isinstance(value, list) else value}\n")
+        write(f"{key:<18}{', '.join(map(str, value)) if isinstance(value, list) else value}\n")
     write("\n" + "".join(f"{name:<30}{target}\n" for name, target in targets.items()))
 
 
