@@ -17,7 +17,7 @@ Array: TypeAlias = NDArray[Any]
 Tensor: TypeAlias = Any
 
 
-_FLOAT_NAMES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
+FLOAT_NAMES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
 
 
 class WeightFormat(StrEnum):
@@ -38,7 +38,7 @@ def bfloat16() -> Any:
 
 def float_name(dtype: np.dtype[Any]) -> str | None:
     """The format of a float type that kernels take, or None."""
-    return _FLOAT_NAMES.get(dtype.type.__name__) if dtype.isnative else None
+    return FLOAT_NAMES.get(dtype.type.__name__) if dtype.isnative else None
 
 
 def as_array(operation: str, name: str, value: Tensor) -> Array:
@@ -133,6 +133,12 @@ def native(array: Array) -> Array:
     return aligned.view(np.uint16) if float_name(array.dtype) == "bf16" else aligned
 
 
+def require_writable(operation: str, out: Tensor, array: Array) -> None:
+    """`array` is `out` as NumPy sees it, which for a list would be a copy."""
+    if not array.flags.writeable or not (hasattr(out, "__dlpack__") or isinstance(out, memoryview)):
+        raise Error(f"{operation}: out is not a writable array")
+
+
 def fill(
     operation: str,
     kernel: Callable[..., None],
@@ -154,8 +160,7 @@ def fill(
             raise Error(f"{operation}: out has shape {list(target.shape)}; expected {list(shape)}")
         if target.dtype != dtype and not (float_name(target.dtype) and float_name(np.dtype(dtype))):
             raise Error(f"{operation}: out has type {target.dtype}; expected {np.dtype(dtype)}")
-        if not target.flags.writeable or not (hasattr(out, "__dlpack__") or isinstance(out, memoryview)):
-            raise Error(f"{operation}: out is not a writable array")
+        require_writable(operation, out, target)
         direct = (
             target.flags.aligned
             and (target.flags.c_contiguous or not flattens)

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from kernlet import _core
-from kernlet._arguments import Array, Tensor, as_array, real
+from kernlet._arguments import FLOAT_NAMES, Array, Tensor, as_array, real, require_writable
 from kernlet._core import Error
 
-_REALS = {"float32": "f32", "float64": "f64", "float16": "f16", "bfloat16": "bf16"}
+_REALS = FLOAT_NAMES | {"float64": "f64"}
 _BYTES = {"uint8": "u8", "int8": "i8"}
 _SUMS = {"int32": "i32"}
 _MAX_AXES = 8
@@ -71,8 +71,7 @@ def _into(operation: str, out: Tensor | None, types: dict[str, str], kernel: Cal
     if out is None:
         return kernel(None)
     target = _checked(operation, "out", out, types)
-    if not target.flags.writeable or not (hasattr(out, "__dlpack__") or isinstance(out, memoryview)):
-        raise Error(f"{operation}: out is not a writable array")
+    require_writable(operation, out, target)
     if target.flags.aligned:
         return kernel(target)
     target[...] = kernel(np.empty_like(target))

@@ -4,7 +4,7 @@
 
 #include <immintrin.h>
 
-#include "simd/native.h"
+#include "simd/x86.h"
 
 namespace kernlet::KERNLET_TARGET::native {
 
@@ -16,16 +16,6 @@ KERNLET_INLINE Doubles splat(double value) { return _mm256_set1_pd(value); }
 KERNLET_INLINE Ints splat(int32_t value) { return Ints(_mm256_set1_epi32(value)); }
 KERNLET_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 KERNLET_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
-
-// fma() for a tile's sums. Given the choice of which operand to overwrite, g++ 12 shuffles and spills them.
-KERNLET_INLINE Floats add_product(Floats sum, Floats a, Floats b) {
-  __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-  return sum;
-}
-KERNLET_INLINE Doubles add_product(Doubles sum, Doubles a, Doubles b) {
-  __asm__("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-  return sum;
-}
 
 KERNLET_INLINE Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 KERNLET_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }

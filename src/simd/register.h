@@ -3,6 +3,8 @@
 // Single registers, for loops whose tiles are counted in them. Their width differs between targets,
 // so a sum across lanes does not keep its bits.
 
+#include <cstddef>
+
 #include "core/arithmetic.h"
 #include "kernlet/half.h"
 #include "simd/native.h"
@@ -45,6 +47,16 @@ KERNLET_INLINE native::Ints load_bytes(const void* from, int64_t count) {
   return native::load_first(from, static_cast<int>(count));
 }
 
+// Up to a register of kSize-byte elements, `stride` elements apart, then zeros.
+template <int kSize>
+KERNLET_INLINE native::Ints load_elements(const std::byte* from, int64_t stride, int64_t count) {
+  if (stride == 1) return load_bytes(from, count * kSize);
+  std::byte gathered[native::kBytes] = {};
+  for (int64_t i = 0; i < smaller(count, native::kBytes / kSize); ++i)
+    __builtin_memcpy(gathered + i * kSize, from + i * stride * kSize, kSize);
+  return native::load_as<native::Ints>(gathered);
+}
+
 // These two touch only the first `count` elements, which may be more than a register holds.
 template <class T>
 KERNLET_INLINE Register<T> load_register(const T* from, int64_t count) {
@@ -71,15 +83,15 @@ KERNLET_INLINE native::Words splat_register(uint32_t value) {
 template <class T>
 KERNLET_INLINE Register<T> load_strided(const T* from, int64_t stride, int64_t count) {
   if (stride == 1) return load_register(from, count);
-  T gathered[kRegisterLanes<T>] = {};
   if (stride == 0 && count >= kRegisterLanes<T>) {
+    T repeated[kRegisterLanes<T>];
     KERNLET_UNROLL
-    for (T& element : gathered) element = *from;
-    return load_register(gathered);
+    for (T& element : repeated) element = *from;
+    return load_register(repeated);
   }
-  for (int64_t lane = 0; lane < smaller(count, kRegisterLanes<T>); ++lane)
-    gathered[lane] = from[lane * stride];
-  return load_register(gathered);
+  const native::Ints gathered = load_elements<sizeof(T)>(reinterpret_cast<const std::byte*>(from), stride,
+                                                         smaller(count, kRegisterLanes<T>));
+  return load_register(reinterpret_cast<const T*>(&gathered));
 }
 
 template <class T>

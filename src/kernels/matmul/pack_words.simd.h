@@ -10,16 +10,6 @@ namespace kernlet::KERNLET_TARGET {
 
 KERNLET_INLINE int32_t sign_flip(bool wanted) { return wanted ? static_cast<int32_t>(0x80808080) : 0; }
 
-// Up to a register of kSize-byte elements, `stride` elements apart, then zeros.
-template <int kSize>
-KERNLET_INLINE native::Ints load_elements(const std::byte* from, int64_t stride, int64_t count) {
-  if (stride == 1) return load_bytes(from, count * kSize);
-  std::byte gathered[native::kBytes] = {};
-  for (int64_t i = 0; i < smaller(count, native::kBytes / kSize); ++i)
-    __builtin_memcpy(gathered + i * kSize, from + i * stride * kSize, kSize);
-  return load_as<native::Ints>(gathered);
-}
-
 template <int kSize>
 void pack_words_by_rows(const Matrix& b, int64_t depth, int64_t columns, const Panels& given) {
   constexpr int kValues = 4 / kSize;

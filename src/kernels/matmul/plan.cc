@@ -27,7 +27,7 @@ constexpr int64_t kL1Bytes = int64_t{32} << 10;
 constexpr int64_t kPrefetchedBytes = int64_t{2} << 20;
 constexpr int64_t kMinPartDepth = 1024;
 
-// The widest tile of any target. Blocks of these share no cache line of `out`.
+// The widest tile of any target.
 constexpr int64_t kColumnMultiple = 64;
 
 void transpose(Problem& problem, Batch& batch) {
