@@ -89,6 +89,9 @@ KERNLET_INLINE Floats dot_bf16(Floats sums, Ints a, Ints b) {
   __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
   return sums;
 }
+
+// Rounds to nearest even, and denormals to zero.
+KERNLET_INLINE void store_flushed_bf16(void* to, Floats values) { store_as(to, _mm512_cvtneps_pbh(values)); }
 #endif
 
 #if defined(__AVX512VNNI__)

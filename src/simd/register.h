@@ -4,6 +4,7 @@
 // so a sum across lanes does not keep its bits.
 
 #include <cstddef>
+#include <utility>
 
 #include "core/arithmetic.h"
 #include "kernlet/half.h"
@@ -83,12 +84,6 @@ KERNLET_INLINE native::Words splat_register(uint32_t value) {
 template <class T>
 KERNLET_INLINE Register<T> load_strided(const T* from, int64_t stride, int64_t count) {
   if (stride == 1) return load_register(from, count);
-  if (stride == 0 && count >= kRegisterLanes<T>) {
-    T repeated[kRegisterLanes<T>];
-    KERNLET_UNROLL
-    for (T& element : repeated) element = *from;
-    return load_register(repeated);
-  }
   const native::Ints gathered = load_elements<sizeof(T)>(reinterpret_cast<const std::byte*>(from), stride,
                                                          smaller(count, kRegisterLanes<T>));
   return load_register(reinterpret_cast<const T*>(&gathered));
@@ -132,10 +127,31 @@ KERNLET_INLINE void interleave(native::Ints (&v)[kCount]) {
   }
 }
 
+// Alternates the pieces of the low halves of two registers, or of the high ones.
+template <int kHalf, int... kLane>
+KERNLET_INLINE native::Ints zip_pieces(native::Ints a, native::Ints b, std::integer_sequence<int, kLane...>) {
+  return __builtin_shufflevector(
+      a, b, (kLane / 4 % 2 * native::kWidth + kHalf * native::kWidth / 2 + kLane / 8 * 4 + kLane % 4)...);
+}
+
 // After interleave(), register i holds pieces i, i + kCount, ... of the whole. This puts them in order.
 template <int kCount>
 KERNLET_INLINE void order_pieces(native::Ints (&v)[kCount]) {
   native::Ints scattered[kCount];
+  // With four pieces, shuffles take a third of the instructions that moving each one does.
+  if constexpr (kPieces == 4) {
+    constexpr std::make_integer_sequence<int, native::kWidth> kAll;
+    KERNLET_UNROLL
+    for (int round = 0; round < kCount / 2; ++round) {
+      __builtin_memcpy(scattered, v, sizeof scattered);
+      KERNLET_UNROLL
+      for (int i = 0; i < kCount / 2; ++i) {
+        v[2 * i] = zip_pieces<0>(scattered[i], scattered[i + kCount / 2], kAll);
+        v[2 * i + 1] = zip_pieces<1>(scattered[i], scattered[i + kCount / 2], kAll);
+      }
+    }
+    return;
+  }
   __builtin_memcpy(scattered, v, sizeof scattered);
   KERNLET_UNROLL
   for (int i = 0; i < kCount; ++i) {

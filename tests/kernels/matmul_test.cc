@@ -136,9 +136,9 @@ TEST_P(Products, EveryPairOfLayouts) {
 
 // Past a chunk of rows, a slice of K, a slab, a block of columns, the room for sums, and a part of deep K.
 TEST_P(Products, SizesThatCrossEachBlockingLevel) {
-  constexpr Shape kShapes[] = {{49, 17, 1030}, {13, 530, 257}, {66, 4100, 2},  {4100, 9, 3},
-                               {1, 4130, 19},  {2, 1100, 35},  {2, 130, 1030}, {2, 66, 4200},
-                               {70, 7, 4200},  {3, 9, 17500},  {2, 2, 4100}};
+  constexpr Shape kShapes[] = {{49, 17, 1030}, {13, 530, 257}, {66, 4100, 2}, {4100, 9, 3},  {1, 4130, 19},
+                               {2, 1100, 35},  {2, 130, 1030}, {2, 66, 4200}, {70, 7, 4200}, {3, 9, 17500},
+                               {2, 2, 4100},   {1, 1101, 531}, {1, 1030, 3},  {35, 300, 259}};
   for (const Shape shape : kShapes) {
     check(shape, Layout::rows, Layout::rows, false);
     check(shape, seed_ % 2 == 0 ? Layout::rows : Layout::columns, Layout::columns, false);
@@ -165,7 +165,7 @@ std::string path_of(Shape shape, DType dtype, Layout of_a = Layout::rows, Layout
 TEST(Matmul, EachKindOfShapeTakesItsPath) {
   on_every_target([] {
     const std::string f32 = "gemm/f32/" + target_in_path() + "/";
-    EXPECT_EQ(path_of({40, 128, 128}, DType::f32), f32 + "packed");
+    EXPECT_EQ(path_of({40, 300, 300}, DType::f32), f32 + "packed");
     EXPECT_EQ(path_of({64, 64, 64}, DType::f32), f32 + "small");
     EXPECT_EQ(path_of({1, 300, 200}, DType::f32), f32 + "gemv");
     EXPECT_EQ(path_of({1, 300, 200}, DType::f32, Layout::rows, Layout::columns), f32 + "gemv-t");
@@ -188,8 +188,13 @@ TEST(Matmul, EachKindOfShapeTakesItsPath) {
 
 TEST(Matmul, ThreadsChangeNoBitAndSmallProductsTakeNone) {
   ThreadPool pools[] = {ThreadPool(2), ThreadPool(3), ThreadPool(8)};
-  for (const Shape shape :
-       {Shape{70, 90, 270}, {1, 1100, 400}, {5, 500, 300}, {400, 7, 300}, {9, 12, 9000}}) {
+  for (const Shape shape : {Shape{70, 90, 270},
+                            {1, 1100, 400},
+                            {1, 1101, 1027},
+                            {8, 1030, 100},
+                            {5, 500, 300},
+                            {400, 7, 300},
+                            {9, 12, 9000}}) {
     for (const DType dtype : {DType::f32, DType::bf16}) {
       Inputs inputs({shape.m, shape.n, shape.k});
       const View a = inputs.values({shape.m, shape.k}, dtype), b = inputs.values({shape.k, shape.n}, dtype);

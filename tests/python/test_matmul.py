@@ -106,7 +106,7 @@ def test_integer_extremes(target):
 @pytest.mark.parametrize(
     ("a_shape", "b_shape", "orders", "path"),
     [
-        ((200, 200), (200, 200), "CC", "packed"),
+        ((300, 300), (300, 300), "CC", "packed"),
         ((200, 200), (200, 200), "FF", "packed"),
         ((64, 64), (64, 64), "CC", "small"),
         ((300,), (300, 300), "CC", "gemv"),

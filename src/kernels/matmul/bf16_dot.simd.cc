@@ -1,6 +1,7 @@
 // bf16 products on the dot instruction, for the one target that has it.
 
 #include "kernels/matmul/dots.simd.h"
+#include "kernels/matmul/finish.simd.h"
 #include "kernels/matmul/pack_words.simd.h"
 
 #if defined(KERNLET_HAS_BF16_DOT)
@@ -22,6 +23,13 @@ struct PairMath {
   }
 };
 
+// Results are rounded by the CPU too, in a quarter of the time.
+struct FlushedBFloat16 : BFloat16 {};
+
+KERNLET_INLINE void store_register(FlushedBFloat16* to, native::Floats values) {
+  native::store_flushed_bf16(to, values);
+}
+
 void pack_a(const Matrix& a, int64_t rows, int64_t depth, std::byte* to, int64_t stride, const ZeroPoints&) {
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t k = 0; k < depth; k += native::kBytes / 2)
@@ -40,8 +48,9 @@ constexpr Arithmetic kPairs{.target = Target::KERNLET_TARGET,
                             .packed = multiply_tiles<PairMath>,
                             .constant = nullptr,
                             .stream = nullptr,
+                            .one_row = nullptr,
                             .dots = multiply_dots<PairMath>,
-                            .finish = nullptr};
+                            .finish = finish_floats<BFloat16, float, FlushedBFloat16>};
 
 }  // namespace
 }  // namespace KERNLET_TARGET

@@ -138,7 +138,7 @@ class Block {
 
   void finish(int64_t row, int64_t rows) const {
     if (in_out_ && problem_.alpha == 1 && problem_[kC].data == nullptr) return;
-    plan_.finish({sums_.from(row, 0), problem_[kC].from(row_ + row, column_),
+    math_.finish({sums_.from(row, 0), problem_[kC].from(row_ + row, column_),
                   problem_[kOut].from(row_ + row, column_), rows, columns_, problem_.alpha, problem_.beta});
   }
 

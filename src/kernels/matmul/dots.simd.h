@@ -44,9 +44,11 @@ template <class Math, int kRows>
   constexpr int64_t kValues = kRegisterLanes<Sum> * Math::kStepValues;
   const int64_t count = smaller(kDotColumns, tiles.columns - column), depth = tiles.depth;
 
-  // The first rows wait for these columns. The last have time to fetch the next ones.
-  const bool fetches = row > 0 && row + kRows == tiles.rows && column + 2 * kDotColumns <= tiles.columns;
-  const int64_t ahead = fetches ? kDotColumns * tiles.b.step_bytes : 0;
+  // If these columns meet several groups of rows, each group fetches its share of the next ones.
+  const bool fetches = kRows < tiles.rows && column + 2 * kDotColumns <= tiles.columns;
+  const int64_t bytes = depth * int64_t{sizeof(BStep)} / Math::kStepValues;
+  int64_t ahead = fetches ? kDotColumns * tiles.b.step_bytes + bytes * row / tiles.rows : 0;
+  const int64_t pace = fetches ? ceil_div(int64_t{64} * kRows, tiles.rows) : 0;
   const uint32_t flip = tiles.unsigned_b ? 0x80808080 : 0;
 
   const std::byte* a[kRows];
@@ -89,7 +91,8 @@ template <class Math, int kRows>
   int64_t step = 0;
   for (; (step + kLineSteps) * Math::kStepValues <= depth; step += kLineSteps) {
     KERNLET_UNROLL
-    for (const BStep* line : b) prefetch(line + step, ahead);
+    for (const BStep* line : b) prefetch(line, ahead);
+    ahead += pace;
     KERNLET_UNROLL
     for (int64_t part = 0; part < kLineSteps; part += kRegisterLanes<Sum>) advance(step + part, kValues);
   }

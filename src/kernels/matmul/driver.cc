@@ -7,9 +7,9 @@
 namespace kernlet {
 namespace {
 
-constexpr int64_t kPartialBytes = kMaxParts * kMaxDeepOutputs * sizeof(double);
+constexpr int64_t kPartialBytes = kMaxPartialSums * sizeof(double);
 
-// The workspace: the sums of deep K's parts, then a Scratch for each thread.
+// The workspace: the sums of K's parts, then a Scratch for each thread.
 struct Memory {
   Memory(const char* operation, Workspace workspace) {
     require(std::ssize(workspace) >= matmul_workspace_bytes(1), operation, ": a workspace of ",
@@ -43,7 +43,7 @@ void compute_all(const Problem& first, int64_t count, const Plan& plan, const Me
 }
 
 // Each part of K gets sums of its own, which are then added in order.
-void compute_deep(const Problem& whole, const Plan& plan, const Memory& memory, Executor& executor) {
+void compute_in_parts(const Problem& whole, const Plan& plan, const Memory& memory, Executor& executor) {
   const int64_t parts = ceil_div(whole.k, plan.part);
   const Matrix total{memory.partials, whole.n, 1, plan.arithmetic->sum_type};
   compute_all(whole, parts, plan, memory, executor, [&](Problem& problem, int64_t part) {
@@ -57,8 +57,8 @@ void compute_deep(const Problem& whole, const Plan& plan, const Memory& memory, 
   });
   const DefaultFloatMode mode;
   for (int64_t part = 1; part < parts; ++part)
-    plan.finish({total.from(part * whole.m, 0), total, total, 1, whole.m * whole.n, 1, 1});
-  plan.finish({total, whole[kC], whole[kOut], whole.m, whole.n, whole.alpha, whole.beta});
+    plan.arithmetic->finish({total.from(part * whole.m, 0), total, total, 1, whole.m * whole.n, 1, 1});
+  plan.arithmetic->finish({total, whole[kC], whole[kOut], whole.m, whole.n, whole.alpha, whole.beta});
 }
 
 // With K = 0 every sum is zero, and only the finish is left.
@@ -97,7 +97,7 @@ void run(const char* operation, ProductArguments& arguments, Workspace workspace
   }
   const Plan plan = make_plan(problem, batch, static_cast<int>(smaller(executor.width(), memory.threads)));
   record_path(kernel, types, plan.arithmetic->target, plan.path);
-  if (plan.part < problem.k) return compute_deep(problem, plan, memory, executor);
+  if (plan.part < problem.k) return compute_in_parts(problem, plan, memory, executor);
   compute_all(problem, batch.count(), plan, memory, executor,
               [&](Problem& chosen, int64_t index) { batch.select(chosen, index); });
 }

@@ -1,6 +1,7 @@
 #include "kernels/matmul/floats.simd.h"
 
 #include "kernels/matmul/dots.simd.h"
+#include "kernels/matmul/finish.simd.h"
 #include "kernels/matmul/pack_floats.simd.h"
 
 namespace kernlet {
@@ -22,77 +23,56 @@ struct FloatMath {
   }
 };
 
-// One row of A by a slab of long rows of B. A's values stay in registers, and the sums pass instead;
-// the arithmetic is that of a tile.
+// One row of A by long rows of B. A's values stay in registers, and the sums pass instead. The rows that
+// meet lie far apart, so that each stream runs on into its next row: a sixth faster than adjacent ones.
 template <class T, class Wide>
-void multiply_stream(const Tiles& given) {
-  Tiles tiles = given;
-  if (tiles.rows == 1 && tiles.depth == kShortSlab) {
-    constexpr int kWidth = kRegisterLanes<T>;
-    Register<T> a[kShortSlab];
+void multiply_one_row(const Tiles& given) {
+  // Half types are bound by their conversions, and so save loads and stores of the sums.
+  constexpr int kStreams = sizeof(T) == 2 ? 8 : 4, kWidth = kRegisterLanes<T>;
+  const Tiles tiles = given;
+  const int64_t run = tiles.depth / kStreams, apart = run * tiles.b.step_bytes;
+  const int64_t whole = run == 0 ? 0 : tiles.columns / (2 * kWidth) * (2 * kWidth);
+  auto* out = reinterpret_cast<Wide*>(tiles.sums);
+  if (tiles.accumulate == Accumulate::store) __builtin_memset(out, 0, whole * sizeof(Wide));
+  for (int64_t k = 0; k < run; ++k) {
+    Register<T> a[kStreams];
     KERNLET_UNROLL
-    for (int k = 0; k < kShortSlab; ++k) a[k] = splat_register(reinterpret_cast<const Wide*>(tiles.a)[k]);
-    const int64_t whole = tiles.columns / (2 * kWidth) * (2 * kWidth);
+    for (int i = 0; i < kStreams; ++i)
+      a[i] = splat_register(reinterpret_cast<const Wide*>(tiles.a)[k + i * run]);
+    const std::byte* first = tiles.b.data + k * tiles.b.step_bytes;
     for (int64_t column = 0; column < whole; column += 2 * kWidth) {
       Register<T> sums[2] = {};
       KERNLET_UNROLL
-      for (int i = 0; i < 2 * kShortSlab; ++i) {
-        const auto* b = reinterpret_cast<const T*>(tiles.b.data + i / 2 * tiles.b.step_bytes) + column;
+      for (int i = 0; i < 2 * kStreams; ++i) {
+        const auto* b = reinterpret_cast<const T*>(first + i / 2 * apart) + column;
         sums[i % 2] = native::fma(a[i / 2], load_register(b + i % 2 * kWidth), sums[i % 2]);
       }
       KERNLET_UNROLL
-      for (int v = 0; v < 2; ++v) {
-        Wide* out = reinterpret_cast<Wide*>(tiles.sums) + column + v * kWidth;
-        store_register(out, tiles.accumulate == Accumulate::store ? sums[v] : sums[v] + load_register(out));
-      }
+      for (int v = 0; v < 2; ++v)
+        store_register(out + column + v * kWidth, sums[v] + load_register(out + column + v * kWidth));
     }
-    if (whole == tiles.columns) return;
-    tiles.b.data += whole * sizeof(T);
-    tiles.sums += whole * sizeof(Wide);
-    tiles.columns -= whole;
   }
-  multiply_tiles<FloatMath<T, Wide>>(tiles);
+  if (const int64_t done = run * kStreams; done < tiles.depth && whole > 0) {
+    Tiles last_rows = tiles;
+    last_rows.a += done * sizeof(Wide);
+    last_rows.b.data += done * tiles.b.step_bytes;
+    last_rows.depth -= done;
+    last_rows.columns = whole;
+    last_rows.accumulate = Accumulate::add;
+    multiply_tiles<FloatMath<T, Wide>>(last_rows);
+  }
+  if (whole < tiles.columns) {
+    Tiles last_columns = tiles;
+    last_columns.b.data += whole * sizeof(T);
+    last_columns.sums += whole * sizeof(Wide);
+    last_columns.columns -= whole;
+    multiply_tiles<FloatMath<T, Wide>>(last_columns);
+  }
 }
 
 template <class T, class Wide>
 void pack_a(const Matrix& a, int64_t rows, int64_t depth, std::byte* to, int64_t stride, const ZeroPoints&) {
   pack_floats<T, Wide, Wide>(a, rows, depth, {to, stride, kOnePanel, 0, true});
-}
-
-template <class Wide, class Out, class C>
-void finish_as(const Finish& given) {
-  const Finish finish = given;
-  const auto alpha = native::splat(static_cast<Wide>(finish.alpha)),
-             beta = native::splat(static_cast<Wide>(finish.beta));
-  const int64_t c_stride = finish.c.column_stride, out_stride = finish.out.column_stride;
-  for (int64_t row = 0; row < finish.rows; ++row) {
-    const auto* sums = reinterpret_cast<const Wide*>(finish.sums.data) + row * finish.sums.row_stride;
-    const auto* c = reinterpret_cast<const C*>(finish.c.from(row, 0).data);
-    auto* out = reinterpret_cast<Out*>(finish.out.data) + row * finish.out.row_stride;
-    const auto write = [&](int64_t column, int64_t count) KERNLET_LAMBDA_INLINE {
-      auto y = alpha * load_register(sums + column, count);
-      if (c != nullptr) y = native::fma(beta, load_strided(c + column * c_stride, c_stride, count), y);
-      store_strided(out + column * out_stride, out_stride, y, count);
-    };
-    int64_t column = 0;
-    // The usual cases, with their tests taken out of the loop.
-    const int64_t whole = finish.columns - kRegisterLanes<Wide>;
-    if (c == nullptr && out_stride == 1) {  // NOLINT(bugprone-branch-clone)
-      for (; column <= whole; column += kRegisterLanes<Wide>) write(column, kRegisterLanes<Wide>);
-    } else if (c_stride == 1 && out_stride == 1) {
-      for (; column <= whole; column += kRegisterLanes<Wide>) write(column, kRegisterLanes<Wide>);
-    }
-    for (; column < finish.columns; column += kRegisterLanes<Wide>) write(column, finish.columns - column);
-  }
-}
-
-// `c` and `out` each have the operands' type or the sums'.
-template <class T, class Wide>
-void finish(const Finish& given) {
-  const bool wide_c = given.c.dtype == given.sums.dtype;
-  if (given.out.dtype == given.sums.dtype)
-    return (wide_c ? finish_as<Wide, Wide, Wide> : finish_as<Wide, Wide, T>)(given);
-  (wide_c ? finish_as<Wide, T, Wide> : finish_as<Wide, T, T>)(given);
 }
 
 template <class T, class Wide = float>
@@ -108,9 +88,10 @@ constexpr Arithmetic arithmetic() {
           .pack_constant = pack_floats<T, Wide, T>,
           .packed = multiply_tiles<FloatMath<Wide, Wide>>,
           .constant = multiply_tiles<FloatMath<T, Wide>>,
-          .stream = multiply_stream<T, Wide>,
+          .stream = multiply_tiles<FloatMath<T, Wide>>,
+          .one_row = multiply_one_row<T, Wide>,
           .dots = multiply_dots<FloatMath<T, Wide>>,
-          .finish = finish<T, Wide>};
+          .finish = finish_floats<T, Wide>};
 }
 
 }  // namespace

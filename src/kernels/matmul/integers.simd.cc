@@ -61,6 +61,22 @@ void pack_a(const Matrix& a, int64_t rows, int64_t depth, std::byte* to, int64_t
   }
 }
 
+// Puts the sums of a register of zipped columns back in order, and writes the first `count`.
+KERNLET_INLINE void write_zipped(const Tiles& tiles, int64_t row, int64_t column, int64_t count,
+                                 const Words (&sums)[4]) {
+  Ints ordered[] = {Ints(sums[0]), Ints(sums[1]), Ints(sums[2]), Ints(sums[3])};
+  order_pieces(ordered);
+  auto* out = reinterpret_cast<uint32_t*>(tiles.sums + row * tiles.sums_stride) + column;
+  KERNLET_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    const int64_t first = i * native::kWidth;
+    if (first >= count) continue;
+    const Words before =
+        tiles.accumulate == Accumulate::store ? Words{} : load_register(out + first, count - first);
+    store_register(out + first, before + Words(ordered[i]), count - first);
+  }
+}
+
 // One register of bytes from each row of B, zipped four rows at a time into the words that a tile takes.
 template <int kRows, bool kWhole>
 KERNLET_INLINE void zip_tile(const Tiles& tiles, int64_t row, int64_t column) {
@@ -97,19 +113,7 @@ KERNLET_INLINE void zip_tile(const Tiles& tiles, int64_t row, int64_t column) {
     }
   }
   KERNLET_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    Ints ordered[] = {Ints(sums[r][0]), Ints(sums[r][1]), Ints(sums[r][2]), Ints(sums[r][3])};
-    order_pieces(ordered);
-    auto* out = reinterpret_cast<uint32_t*>(tiles.sums + (row + r) * tiles.sums_stride) + column;
-    KERNLET_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      const int64_t first = i * native::kWidth;
-      if (first >= count) continue;
-      const Words before =
-          tiles.accumulate == Accumulate::store ? Words{} : load_register(out + first, count - first);
-      store_register(out + first, before + Words(ordered[i]), count - first);
-    }
-  }
+  for (int r = 0; r < kRows; ++r) write_zipped(tiles, row + r, column, count, sums[r]);
 }
 
 void multiply_zipped(const Tiles& tiles) {
@@ -124,6 +128,67 @@ void multiply_zipped(const Tiles& tiles) {
       for (; column < tiles.columns; column += native::kBytes) zip_tile<kRows, false>(tiles, row, column);
     });
   }
+}
+
+// A step of a packed row of A, made of the values at first + i * apart.
+KERNLET_INLINE Words gather_step(const std::byte* a, int64_t first, int64_t apart, int phase) {
+  constexpr int kPhases = ByteMath::kPhases;
+  std::byte step[4];
+  KERNLET_UNROLL
+  for (int i = 0; i < 4; i += kPhases) {
+    const int64_t k = first + (i + phase) * apart;
+    __builtin_memcpy(step + i, a + k % kPhases * kPhaseBytes + k / kPhases * kPhases, kPhases);
+  }
+  return splat_register(load_as<uint32_t>(step));
+}
+
+// Reads B as four long streams, as a row of floats does. The sums stay zipped until the end.
+template <int kRows, bool kFlips>
+void stream_zipped(const Tiles& tiles, int64_t registers) {
+  Words sums[kMaxBlockSide / native::kBytes][kRows][4];
+  __builtin_memset(sums, 0, registers * sizeof sums[0]);
+  const int64_t run = ceil_div(tiles.depth, 4);
+  for (int64_t k = 0; k < run; ++k) {
+    Words a[ByteMath::kPhases][kRows];
+    KERNLET_UNROLL
+    for (int i = 0; i < ByteMath::kPhases * kRows; ++i)
+      a[i / kRows][i % kRows] = gather_step(tiles.a + i % kRows * tiles.a_stride, k, run, i / kRows);
+    const std::byte* b[4];
+    // Past the last row, A is zero.
+    KERNLET_UNROLL
+    for (int i = 0; i < 4; ++i)
+      b[i] = tiles.b.data + smaller(k + i * run, tiles.depth - 1) * tiles.b.step_bytes;
+    for (int64_t v = 0; v < registers; ++v) {
+      Ints words[4];
+      KERNLET_UNROLL
+      for (int i = 0; i < 4; ++i) words[i] = load_as<Ints>(b[i] + v * native::kBytes) ^ sign_flip(kFlips);
+      interleave<1>(words);
+      KERNLET_UNROLL
+      for (int i = 0; i < 4 * kRows; ++i) {
+        Words sum = sums[v][i / 4][i % 4];
+        KERNLET_UNROLL
+        for (int phase = 0; phase < ByteMath::kPhases; ++phase)
+          sum = ByteMath::multiply_add(sum, a[phase][i / 4], ByteMath::split(Words(words[i % 4]), phase));
+        sums[v][i / 4][i % 4] = sum;
+      }
+    }
+  }
+  for (int64_t v = 0; v < registers; ++v) {
+    for (int r = 0; r < kRows; ++r) write_zipped(tiles, r, v * native::kBytes, native::kBytes, sums[v][r]);
+  }
+}
+
+void multiply_one_row(const Tiles& tiles) {
+  const int64_t registers = tiles.columns / native::kBytes, whole = registers * native::kBytes;
+  // The second is the row of ones.
+  with_constant<native::kHasByteDot ? 2 : 1>(tiles.rows, [&]<int kRows>() {
+    (tiles.unsigned_b ? stream_zipped<kRows, true> : stream_zipped<kRows, false>)(tiles, registers);
+  });
+  Tiles last_columns = tiles;
+  last_columns.b.data += whole;
+  last_columns.sums += whole * sizeof(uint32_t);
+  last_columns.columns -= whole;
+  multiply_zipped(last_columns);
 }
 
 void subtract_zero_points(const Matrix& sums, int64_t rows, int64_t columns, const ZeroPoints& zeros) {
@@ -165,6 +230,7 @@ constexpr Arithmetic kBytes{.target = Target::KERNLET_TARGET,
                             .packed = multiply_tiles<ByteMath>,
                             .constant = multiply_tiles<ByteMath>,
                             .stream = multiply_zipped,
+                            .one_row = multiply_one_row,
                             .dots = multiply_dots<ByteMath>,
                             .finish = finish};
 

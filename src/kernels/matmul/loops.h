@@ -58,9 +58,7 @@ struct ZeroPoints {
 // A slice of K has this many steps: rows of A then take 1 KB each, and a tile's stay in L1.
 inline constexpr int64_t kSliceSteps = 256;
 
-// A few rows of A meet this many rows of B at a time. Each is a stream to the CPU's prefetcher, and may
-// take a way of the same set of L1.
-inline constexpr int kShortSlab = 8;
+inline constexpr int64_t kMaxBlockSide = 4096;
 
 using Multiply = void (*)(const Tiles&);
 
@@ -80,6 +78,7 @@ struct Arithmetic {
   Multiply packed;    // B from pack_b
   Multiply constant;  // B from pack_constant
   Multiply stream;    // B in place, with contiguous rows
+  Multiply one_row;   // the same, for one row of A by long rows of B
   Multiply dots;      // B in place, with contiguous columns
   void (*finish)(const Finish&);
 };
@@ -97,7 +96,7 @@ struct IntegerProductLoops {
   void (*subtract_zero_points)(const Matrix& sums, int64_t rows, int64_t columns, const ZeroPoints&);
 };
 
-// Only `avx512_bf16` has these, and they leave out the members for constants, streams and the finish.
+// Only `avx512_bf16` has these, and they leave out the members for constants and streams.
 struct Bf16DotLoops {
   Target target;
   Arithmetic pairs;

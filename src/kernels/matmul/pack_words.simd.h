@@ -16,24 +16,35 @@ void pack_words_by_rows(const Matrix& b, int64_t depth, int64_t columns, const P
   const Panels to = given;
   const int32_t flip = sign_flip(b.dtype == DType::u8);
   const int64_t row_bytes = b.row_bytes(), stride = b.column_stride;
+  constexpr int64_t kRun = kValues * native::kWidth;
   for (int64_t k = 0; k < depth; k += kValues) {
-    for (int64_t column = 0; column < columns; column += kValues * native::kWidth) {
-      const std::byte* source = b.data + k * row_bytes + column * stride * kSize;
+    const std::byte* source = b.data + k * row_bytes;
+    const auto pack = [&](int64_t column, int64_t count, auto load) KERNLET_LAMBDA_INLINE {
       native::Ints words[kValues];
       KERNLET_UNROLL
-      for (int i = 0; i < kValues; ++i) {
-        prefetch(source, (i + 2 * kValues) * row_bytes);
-        words[i] = k + i < depth
-                       ? load_elements<kSize>(source + i * row_bytes, stride, columns - column) ^ flip
-                       : native::Ints{};
-      }
+      for (int i = 0; i < kValues; ++i) words[i] = kSize == 1 ? load(i) ^ flip : load(i);
       interleave<kSize>(words);
       order_pieces(words);
       KERNLET_UNROLL
       for (int i = 0; i < kValues; ++i) {
-        const int64_t first = column + i * native::kWidth;
-        if (first < columns) store_as(to.at(k / kValues, first, 4), words[i]);
+        if (i * native::kWidth < count)
+          store_as(to.at(k / kValues, column + i * native::kWidth, 4), words[i]);
       }
+    };
+    int64_t column = 0;
+    for (; stride == 1 && k + kValues <= depth && column + kRun <= columns; column += kRun) {
+      pack(column, kRun, [&](int i) KERNLET_LAMBDA_INLINE {
+        const std::byte* from = source + i * row_bytes + column * kSize;
+        prefetch(from, 2 * kValues * row_bytes);
+        return load_as<native::Ints>(from);
+      });
+    }
+    for (; column < columns; column += kRun) {
+      pack(column, columns - column, [&](int i) KERNLET_LAMBDA_INLINE {
+        if (k + i >= depth) return native::splat(flip);
+        return load_elements<kSize>(source + i * row_bytes + column * stride * kSize, stride,
+                                    columns - column);
+      });
     }
   }
 }

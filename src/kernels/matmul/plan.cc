@@ -22,13 +22,30 @@ constexpr int64_t kOneSweepRows = 6;
 constexpr int64_t kDotDepthPerRow = 8;
 constexpr int64_t kMinDotDepth = 32;
 
+// A few rows of A meet this many rows of B at a time. Each is a stream to the CPU's prefetcher, and may
+// take a way of the same set of L1.
+constexpr int64_t kShortSlab = 8;
+// From here on, one row's sums no longer fit a tile's registers a few times over, and pass through L1.
+constexpr int64_t kLongRowBytes = 1024;
+
 constexpr int64_t kL1Bytes = int64_t{32} << 10;
 // A smaller operand is likely to be in a cache already.
 constexpr int64_t kPrefetchedBytes = int64_t{2} << 20;
+
 constexpr int64_t kMinPartDepth = 1024;
+constexpr int64_t kMaxParts = 16;
+constexpr int64_t kMaxDeepSide = 64;
+static_assert(kMaxParts * kMaxDeepSide * kMaxDeepSide <= kMaxPartialSums);
+// The caller adds the parts up alone, so a long row has fewer.
+constexpr int64_t kRowParts = 8;
 
 // The widest tile of any target.
 constexpr int64_t kColumnMultiple = 64;
+
+int64_t half_of_l2() {
+  static const int64_t bytes = std::clamp(os::l2_cache_bytes() / 2, kPackedBBytes / 4, kPackedBBytes);
+  return bytes;
+}
 
 void transpose(Problem& problem, Batch& batch) {
   std::swap(problem.m, problem.n);
@@ -51,6 +68,22 @@ bool has_few_columns(const Problem& p) {
   return suits_dots(p.n, p.k) && (p.n < p.m || (p.n <= 4 && p[kB].row_stride != 1));
 }
 
+bool is_one_long_row(const Problem& p) {
+  return p.m == 1 && p.n * element_bytes(p[kB].dtype) >= kLongRowBytes;
+}
+
+bool is_deep(const Problem& p) { return larger(p.m, p.n) <= kMaxDeepSide && p.k >= 4 * kMinPartDepth; }
+
+// Threads take parts of K where the output is too small to share, or where sharing it would cut B's rows
+// into runs too short for the CPU's prefetcher.
+int64_t choose_part(const Plan& plan, const Problem& p, int64_t products) {
+  if (products > 1 || p.constant_b) return p.k;
+  if (is_deep(p)) return round_up(ceil_div(p.k, kMaxParts), kMinPartDepth);
+  if (plan.b_source != BSource::rows_in_place || !is_one_long_row(p) || p.n > kMaxPartialSums / kRowParts)
+    return p.k;
+  return smaller(p.k, round_up(ceil_div(p.k, kRowParts), kSliceSteps));
+}
+
 const Arithmetic* bf16_dot([[maybe_unused]] DType dtype) {
   if constexpr (Target::KERNLET_TOP_TARGET > kTopFullTarget) {
     if (dtype == DType::bf16 && active_target() >= Target::avx512_bf16)
@@ -68,8 +101,9 @@ BSource choose_source(const Problem& p, bool has_bf16_dot) {
   const bool few_rows = p.m <= (p.is_integer() ? kSkinnyIntegerRows : kSkinnyRows);
   if (few_rows && b.row_stride == 1 && suits_dots(p.m, p.k)) return BSource::columns_in_place;
   if (b.column_stride != 1 || converts) return BSource::packed_here;
-  const bool stays_in_l1 = element_bytes(b.dtype) >= 4 && p.k * std::abs(b.row_bytes()) <= kL1Bytes;
-  return few_rows || stays_in_l1 ? BSource::rows_in_place : BSource::packed_here;
+  // Up to a quarter of L2, packing gains less than it costs.
+  const bool stays_cached = element_bytes(b.dtype) >= 4 && p.k * std::abs(b.row_bytes()) <= half_of_l2() / 2;
+  return few_rows || stays_cached ? BSource::rows_in_place : BSource::packed_here;
 }
 
 void choose_kernel(Plan& plan, const Problem& p) {
@@ -80,9 +114,9 @@ void choose_kernel(Plan& plan, const Problem& p) {
   const Arithmetic& math =
       pairs != nullptr && (dots || plan.b_source == BSource::packed_here) ? *pairs : plain;
   plan.arithmetic = &math;
-  plan.finish = plain.finish;
   plan.prefetches = larger(p.m, p.n) * p.k * element_bytes(p[kA].dtype) >= kPrefetchedBytes;
-  plan.packs_a = p[kA].dtype != math.sum_type || p[kA].column_stride != 1;
+  // An odd count of bf16 lacks the second half of its last pair.
+  plan.packs_a = p[kA].column_stride != 1 || (&math == pairs ? p.k % 2 != 0 : p[kA].dtype != math.sum_type);
   plan.slice = plan.slab = kSliceSteps * math.step_values;
   switch (plan.b_source) {
     case BSource::constant: plan.multiply = math.constant; break;
@@ -94,18 +128,28 @@ void choose_kernel(Plan& plan, const Problem& p) {
         plan.slice = plan.slab = smaller(kSkinnyRows / p.m, 4) * 4096 / math.a_step_bytes * math.step_values;
       break;
     case BSource::rows_in_place:
+      if (is_one_long_row(p)) {
+        plan.multiply = math.one_row;
+        break;
+      }
       plan.multiply = math.stream;
+      if (p.m > kSkinnyRows) break;
       // More rows of A have more sums to load and store for each slab. Short rows of B go as many as fit L1.
-      const int64_t fewest = p.m <= kOneSweepRows && !p.is_integer() ? kShortSlab : 2 * kShortSlab;
+      const int64_t fewest = p.m <= kOneSweepRows ? kShortSlab : 4 * kShortSlab;
       const int64_t fit = kL1Bytes / larger(1, std::abs(p[kB].row_bytes()));
       plan.slab = std::clamp(fit / fewest * fewest, fewest, plan.slice);
       break;
   }
 }
 
+// Then a thread's prefetcher would keep taking the lines of `out` that its neighbour is adding to.
+bool revisits_sums(const Problem& p, const Plan& plan) {
+  return plan.slab < smaller(plan.slice, p.k) || plan.multiply == plan.arithmetic->one_row;
+}
+
 const char* name_path(const Plan& plan, const Problem& p, bool few_columns, int64_t products) {
   if (p.constant_b) return "prepacked";
-  if (plan.part < p.k) return "deep";
+  if (plan.part < p.k && is_deep(p)) return "deep";
   if (products > 1 && p.m * p.n * p.k <= 128 * 128 * 128) return "batched";
   if (plan.b_source == BSource::packed_here) return "packed";
   // "-t" is for a large operand that is column-major.
@@ -117,16 +161,15 @@ const char* name_path(const Plan& plan, const Problem& p, bool few_columns, int6
 }
 
 int64_t most_block_columns(const Plan& plan, const Problem& p) {
-  static const int64_t half_of_l2 = std::clamp(os::l2_cache_bytes() / 2, kPackedBBytes / 4, kPackedBBytes);
   const int64_t sum_bytes = element_bytes(plan.arithmetic->sum_type);
   const int64_t steps = ceil_div(smaller(plan.slice, p.k), plan.arithmetic->step_values);
   // What has to stay in L2: a block of B that is read more than once, or else the sums.
-  const bool holds_b =
-      plan.b_source == BSource::packed_here || (plan.b_source == BSource::constant && p.m > kOneSweepRows);
+  const bool holds_b = plan.b_source == BSource::packed_here ||
+                       (plan.b_source == BSource::constant && p.m > kOneSweepRows) || p.m > kSkinnyRows;
   const int64_t per_column = sum_bytes * (holds_b                                   ? steps
                                           : plan.b_source == BSource::rows_in_place ? 2 * p.m
                                                                                     : 1);
-  return std::clamp(half_of_l2 / per_column / kColumnMultiple * kColumnMultiple, kColumnMultiple,
+  return std::clamp(half_of_l2() / per_column / kColumnMultiple * kColumnMultiple, kColumnMultiple,
                     kMaxBlockSide);
 }
 
@@ -182,7 +225,7 @@ bool needs_column_sums(const Problem& problem) {
 bool sums_in_out(const Problem& problem, const Plan& plan) {
   const Matrix& out = problem[kOut];
   return out.dtype == plan.arithmetic->sum_type && out.column_stride == 1 && problem[kC].data != out.data &&
-         !needs_column_sums(problem);
+         !needs_column_sums(problem) && !(plan.team > 1 && revisits_sums(problem, plan));
 }
 
 Plan make_plan(Problem& problem, Batch& batch, int most_threads) {
@@ -195,9 +238,7 @@ Plan make_plan(Problem& problem, Batch& batch, int most_threads) {
   Plan plan{};
   choose_kernel(plan, p);
   const int64_t products = batch.count();
-  const bool deep = products == 1 && !p.constant_b && p.m * p.n <= kMaxDeepOutputs &&
-                    larger(p.m, p.n) <= 64 && p.k >= 4 * kMinPartDepth;
-  plan.part = deep ? round_up(ceil_div(p.k, kMaxParts), kMinPartDepth) : p.k;
+  plan.part = choose_part(plan, p, products);
 
   // About 64 bytes of operands are multiplied in a cycle, and 16 arrive from the caches.
   const auto size = [](int64_t count) { return static_cast<double>(count); };

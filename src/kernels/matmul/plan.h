@@ -13,11 +13,9 @@ inline constexpr int64_t kPackedABytes = int64_t{144} << 10;
 inline constexpr int64_t kPackedBBytes = int64_t{512} << 10;
 // Sums that cannot wait in `out`. The more rows fit, the less often B is packed again.
 inline constexpr int64_t kSumBytes = int64_t{1} << 20;
-inline constexpr int64_t kMaxBlockSide = 4096;
 
-// Deep K is cut into at most this many parts, for outputs of at most this many elements.
-inline constexpr int64_t kMaxParts = 16;
-inline constexpr int64_t kMaxDeepOutputs = 64 * 64;
+// Of all the parts of K together.
+inline constexpr int64_t kMaxPartialSums = int64_t{1} << 16;
 
 enum class BSource : uint8_t { rows_in_place, columns_in_place, packed_here, constant };
 
@@ -26,7 +24,6 @@ enum class BSource : uint8_t { rows_in_place, columns_in_place, packed_here, con
 struct Plan {
   const char* path;
   const Arithmetic* arithmetic;
-  void (*finish)(const Finish&);
   Multiply multiply;
   BSource b_source;
   bool packs_a;
