@@ -73,6 +73,7 @@ class ThreadPool::Crew {
 
   bool try_run(int count, Task task) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    make_way_for_caller();
     task_ = task;
     finished_.store(0, std::memory_order_relaxed);
     // Sequentially consistent, as in park(): either we see the sleeper or it sees the work.
@@ -98,18 +99,28 @@ class ThreadPool::Crew {
 
  private:
   void hire(int threads) {
-    std::vector<int> cpus = os::allowed_cpus();
-    const bool fills_mask = threads == static_cast<int>(cpus.size());
-    std::erase(cpus, os::current_cpu());
+    cpus_ = os::allowed_cpus();
+    if (threads != std::ssize(cpus_)) cpus_.clear();
     stopping_ = false;
     try {
       for (int worker = 0; worker < threads - 1; ++worker) {
         workers_.emplace_back([this] { work(); });
-        if (fills_mask) os::pin(workers_.back(), cpus[worker]);
+        if (!cpus_.empty()) os::pin(workers_.back(), cpus_[worker]);
       }
     } catch (const std::system_error&) {
       // Out of threads: those that exist claim every task, so results are the same.
     }
+  }
+
+  // The caller is not pinned, and often wakes from a read on a worker's CPU. The system would take
+  // milliseconds to part them, so that worker moves to the CPU that has none.
+  void make_way_for_caller() {
+    const int cpu = os::current_cpu();
+    if (cpus_.empty() || cpus_.back() == cpu) return;
+    const auto worker = static_cast<size_t>(std::ranges::find(cpus_, cpu) - cpus_.begin());
+    if (worker >= workers_.size()) return;
+    std::swap(cpus_[worker], cpus_.back());
+    os::pin(workers_[worker], cpus_[worker]);
   }
 
   void dismiss() {
@@ -169,6 +180,8 @@ class ThreadPool::Crew {
   std::mutex mutex_;
   std::condition_variable wakeup_;
   std::vector<std::thread> workers_;
+  // If workers are pinned, the CPU of each, then the one left for the caller.
+  std::vector<int> cpus_;
 };
 
 ThreadPool::ThreadPool(int threads) : width_(checked_thread_count(threads)), crew_(new Crew(threads)) {}

@@ -1,8 +1,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <ctime>
+#include <latch>
 #include <thread>
 
 #include "core/os.h"
@@ -93,6 +95,28 @@ TEST(ThreadPool, NeverPinsTheCaller) {
   ThreadPool pool(std::max(1, static_cast<int>(allowed.size())));
   EXPECT_TRUE(all_threads_take_part(pool));
   EXPECT_EQ(os::allowed_cpus(), allowed);
+}
+
+TEST(ThreadPool, APinnedWorkerLeavesTheCallersCpu) {
+  const std::vector<int> allowed = os::allowed_cpus();
+  if (allowed.size() < 2) GTEST_SKIP() << "needs two CPUs that threads can be pinned to";
+  ThreadPool pool(static_cast<int>(allowed.size()));
+  for (const int cpu : allowed) {
+    std::vector<int> used(allowed.size());
+    std::latch pinned(1), started(pool.width());
+    std::thread caller([&] {
+      pinned.wait();
+      run_tasks(pool, pool.width(), [&](int index) {
+        started.arrive_and_wait();
+        used[index] = os::current_cpu();
+      });
+    });
+    os::pin(caller, cpu);
+    pinned.count_down();
+    caller.join();
+    std::ranges::sort(used);
+    EXPECT_EQ(used, allowed) << "with the caller on CPU " << cpu;
+  }
 }
 
 TEST(ThreadPool, SurvivesAFork) {
