@@ -123,6 +123,16 @@ TEST_P(Products, EveryTailOfEveryTile) {
   }
 }
 
+// Rows in fours and eights take tiles of three registers, which a constant's panels do not hold evenly.
+TEST_P(Products, EveryTailOfTheTilesOfThreeRegisters) {
+  for (int64_t n = 9; n <= 116; ++n) {
+    for (const int64_t m : {int64_t{4}, 8 + n % 2 * 8}) {
+      for (const bool constant : {false, true})
+        check({m, n, n % 7 + 1}, Layout::rows, Layout::rows, constant);
+    }
+  }
+}
+
 TEST_P(Products, EveryPairOfLayouts) {
   for (const Shape shape :
        {Shape{1, 37, 70}, {2, 35, 41}, {13, 18, 110}, {37, 1, 67}, {35, 2, 70}, {34, 19, 21}}) {

@@ -90,8 +90,10 @@ template <class Math, int kRows>
   constexpr int64_t kLineSteps = larger(64 / sizeof(BStep), kRegisterLanes<Sum>);
   int64_t step = 0;
   for (; (step + kLineSteps) * Math::kStepValues <= depth; step += kLineSteps) {
-    KERNLET_UNROLL
-    for (const BStep* line : b) prefetch(line, ahead);
+    if (fetches) {
+      KERNLET_UNROLL
+      for (const BStep* line : b) prefetch(line, ahead);
+    }
     ahead += pace;
     KERNLET_UNROLL
     for (int64_t part = 0; part < kLineSteps; part += kRegisterLanes<Sum>) advance(step + part, kValues);

@@ -58,6 +58,8 @@ struct ZeroPoints {
 // A slice of K has this many steps: rows of A then take 1 KB each, and a tile's stay in L1.
 inline constexpr int64_t kSliceSteps = 256;
 
+inline constexpr int64_t kL1Bytes = int64_t{32} << 10;
+
 inline constexpr int64_t kMaxBlockSide = 4096;
 
 using Multiply = void (*)(const Tiles&);

@@ -28,9 +28,10 @@ constexpr int64_t kShortSlab = 8;
 // From here on, one row's sums no longer fit a tile's registers a few times over, and pass through L1.
 constexpr int64_t kLongRowBytes = 1024;
 
-constexpr int64_t kL1Bytes = int64_t{32} << 10;
 // A smaller operand is likely to be in a cache already.
 constexpr int64_t kPrefetchedBytes = int64_t{2} << 20;
+// A larger one is likely to come from DRAM.
+constexpr int64_t kUncachedBytes = int64_t{16} << 20;
 
 constexpr int64_t kMinPartDepth = 1024;
 constexpr int64_t kMaxParts = 16;
@@ -39,8 +40,11 @@ static_assert(kMaxParts * kMaxDeepSide * kMaxDeepSide <= kMaxPartialSums);
 // The caller adds the parts up alone, so a long row has fewer.
 constexpr int64_t kRowParts = 8;
 
-// The widest tile of any target.
+// The widest block is a multiple of the widest tile of any target.
 constexpr int64_t kColumnMultiple = 64;
+// An output with no longer side fits the scratch sums whole.
+constexpr int64_t kSmallSide = 256;
+static_assert((kSmallSide + 1) * (kSmallSide * 8 + 64) <= kSumBytes);
 
 int64_t half_of_l2() {
   static const int64_t bytes = std::clamp(os::l2_cache_bytes() / 2, kPackedBBytes / 4, kPackedBBytes);
@@ -106,6 +110,12 @@ BSource choose_source(const Problem& p, bool has_bf16_dot) {
   return few_rows || stays_cached ? BSource::rows_in_place : BSource::packed_here;
 }
 
+// The farther away B is, the more it depends on the CPU's prefetcher, which follows few streams.
+int64_t slab_of_several_sweeps(const Problem& p) {
+  const int64_t bytes = p.k * p.n * element_bytes(p[kB].dtype);
+  return bytes >= kUncachedBytes ? 16 : bytes >= kPrefetchedBytes ? 32 : 64;
+}
+
 void choose_kernel(Plan& plan, const Problem& p) {
   const Arithmetic& plain = arithmetic_for(p[kA].dtype);
   const Arithmetic* pairs = bf16_dot(p[kA].dtype);
@@ -133,9 +143,9 @@ void choose_kernel(Plan& plan, const Problem& p) {
         break;
       }
       plan.multiply = math.stream;
-      if (p.m > kSkinnyRows) break;
+      if (p.m > kSkinnyRows || p.k <= kShortSlab) break;
       // More rows of A have more sums to load and store for each slab. Short rows of B go as many as fit L1.
-      const int64_t fewest = p.m <= kOneSweepRows ? kShortSlab : 4 * kShortSlab;
+      const int64_t fewest = p.m <= kOneSweepRows ? kShortSlab : slab_of_several_sweeps(p);
       const int64_t fit = kL1Bytes / larger(1, std::abs(p[kB].row_bytes()));
       plan.slab = std::clamp(fit / fewest * fewest, fewest, plan.slice);
       break;
@@ -160,17 +170,18 @@ const char* name_path(const Plan& plan, const Problem& p, bool few_columns, int6
   return flipped ? "skinny-m-t" : "skinny-m";
 }
 
-int64_t most_block_columns(const Plan& plan, const Problem& p) {
+int64_t held_bytes_per_column(const Plan& plan, const Problem& p) {
   const int64_t sum_bytes = element_bytes(plan.arithmetic->sum_type);
   const int64_t steps = ceil_div(smaller(plan.slice, p.k), plan.arithmetic->step_values);
   // What has to stay in L2: a block of B that is read more than once, or else the sums.
   const bool holds_b = plan.b_source == BSource::packed_here ||
                        (plan.b_source == BSource::constant && p.m > kOneSweepRows) || p.m > kSkinnyRows;
-  const int64_t per_column = sum_bytes * (holds_b                                   ? steps
-                                          : plan.b_source == BSource::rows_in_place ? 2 * p.m
-                                                                                    : 1);
-  return std::clamp(half_of_l2() / per_column / kColumnMultiple * kColumnMultiple, kColumnMultiple,
-                    kMaxBlockSide);
+  return sum_bytes * (holds_b ? steps : plan.b_source == BSource::rows_in_place ? 2 * p.m : 1);
+}
+
+int64_t most_block_columns(const Plan& plan, const Problem& p) {
+  const int64_t fit = half_of_l2() / held_bytes_per_column(plan, p);
+  return std::clamp(fit / kColumnMultiple * kColumnMultiple, kColumnMultiple, kMaxBlockSide);
 }
 
 // Tries a few grids, and takes the one whose slowest thread finishes first.
@@ -178,7 +189,9 @@ void choose_blocks(Plan& plan, const Problem& p, int64_t products) {
   plan.block_rows = p.m;
   plan.block_columns = p.n;
   // The divisions below would take as long as a small product.
-  if (plan.team == 1 && larger(p.m, p.n) <= kColumnMultiple) return;
+  if (plan.team == 1 && larger(p.m, p.n) <= kSmallSide &&
+      p.n * held_bytes_per_column(plan, p) <= half_of_l2())
+    return;
   const int64_t multiple = plan.b_source == BSource::columns_in_place
                                ? 4
                                : larger(plan.arithmetic->panel_columns, kConstantPanelColumns);
@@ -245,7 +258,7 @@ Plan make_plan(Problem& problem, Batch& batch, int most_threads) {
   const double cycles = size(products) * size(p.k) * size(element_bytes(plan.arithmetic->sum_type)) /
                         plan.arithmetic->step_values * (size(p.m * p.n) / 64 + size(p.m + p.n) / 16);
   plan.team = static_cast<int>(std::clamp(cycles / kMinCyclesPerTask, 1.0, size(most_threads)));
-  choose_blocks(plan, p, products * ceil_div(p.k, plan.part));
+  choose_blocks(plan, p, plan.part == p.k ? products : ceil_div(p.k, plan.part));
   plan.path = name_path(plan, p, few_columns, products);
   return plan;
 }

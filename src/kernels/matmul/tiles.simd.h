@@ -16,6 +16,8 @@ inline constexpr int64_t kPhaseBytes = 4 * kSliceSteps;
 
 // 6 rows by 2 registers is 12 sums in 16 registers, and 6 by 4 is 24 in 32.
 inline constexpr int kTileRows = 6;
+// 8 rows by 3 registers is 24 sums too, and reads a B that is not packed a quarter less often.
+inline constexpr int kTallTileRows = 8;
 inline constexpr int kPanelRegisters = native::kRegisters / 8;
 
 // Whether a tile's sums, its operands and a temporary for each extra phase fit the registers.
@@ -51,14 +53,17 @@ class Prefetcher {
   int64_t offset_ = 0;
 };
 
-// sums[r][c] += a(r) * b(c), holding the shorter side in registers. That side is concealed, or GCC loads it
+// sums[r][c] += a(r) * b(c), holding the shorter side in registers. Words are concealed, or GCC loads them
 // again for each use.
 template <class Math, int kRows, int kColumns, class Sums, class A, class B>
 KERNLET_INLINE void outer_product(Sums (&sums)[kRows][kColumns], A a, B b) {
   if constexpr (kRows < kColumns) {
     decltype(a(0)) held[kRows];
     KERNLET_UNROLL
-    for (int r = 0; r < kRows; ++r) native::conceal(held[r] = a(r));
+    for (int r = 0; r < kRows; ++r) {
+      held[r] = a(r);
+      if constexpr (Math::kStepValues > 1) native::conceal(held[r]);
+    }
     KERNLET_UNROLL
     for (int c = 0; c < kColumns; ++c) {
       const auto column = b(c);
@@ -68,7 +73,10 @@ KERNLET_INLINE void outer_product(Sums (&sums)[kRows][kColumns], A a, B b) {
   } else {
     decltype(b(0)) held[kColumns];
     KERNLET_UNROLL
-    for (int c = 0; c < kColumns; ++c) native::conceal(held[c] = b(c));
+    for (int c = 0; c < kColumns; ++c) {
+      held[c] = b(c);
+      if constexpr (Math::kStepValues > 1) native::conceal(held[c]);
+    }
     KERNLET_UNROLL
     for (int r = 0; r < kRows; ++r) {
       const auto row = a(r);
@@ -85,6 +93,7 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
   using Sum = typename Math::Sum;
   using AStep = typename Math::AStep;
   constexpr int kWidth = kRegisterLanes<Sum>;
+  constexpr int64_t kStepBytes = sizeof(typename Math::BStep) * kRegisters * kWidth;
   const int64_t stored = kRegisters == 1 ? count : kWidth, loaded = tiles.b.padded ? kWidth : stored;
   int64_t a_stride = tiles.a_stride, two_strides = 2 * a_stride;
   const int64_t b_stride = tiles.b.step_bytes, panel_bytes = tiles.b.panel_bytes,
@@ -94,13 +103,12 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
   Register<Sum> sums[kRows][kRegisters];
   const auto for_each_sum = [&](auto visit) KERNLET_LAMBDA_INLINE {
     std::byte* first = out;
-    // Or GCC works out every address ahead of the loop, and spills them.
-    native::conceal_address(first);
     KERNLET_UNROLL
-    for (int r = 0; r < kRows; ++r) {
+    for (int r = 0; r < kRows; ++r, first += out_stride) {
+      // Or GCC works out every address ahead of the loop, and spills them.
+      native::conceal_address(first);
       KERNLET_UNROLL
-      for (int v = 0; v < kRegisters; ++v)
-        visit(sums[r][v], reinterpret_cast<Sum*>(first + r * out_stride) + v * kWidth);
+      for (int v = 0; v < kRegisters; ++v) visit(sums[r][v], reinterpret_cast<Sum*>(first) + v * kWidth);
     }
   };
   if (tiles.accumulate == Accumulate::resume) {
@@ -116,7 +124,7 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
   const std::byte* rows[kPointers];
   KERNLET_UNROLL
   for (int p = 0; p < kPointers; ++p) rows[p] = a + 3 * p * a_stride;
-  const auto advance = [&]<int kSteps>() KERNLET_LAMBDA_INLINE {
+  const auto advance = [&]<int kSteps, bool kPrefetches>() KERNLET_LAMBDA_INLINE {
     KERNLET_UNROLL
     for (int step = 0; step < kSteps; ++step) {
       // Or GCC keeps a stride plus each step's offset in a register of its own.
@@ -142,11 +150,9 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
               return Math::split(load_register(panel + v % kPerPanel * kWidth, loaded), phase);
             });
       }
-      // One row, or several panels, are best left to the CPU's own prefetcher.
-      if constexpr (kRows > 1 && kPanels == 1) {
+      if constexpr (kPrefetches) {
         KERNLET_UNROLL
-        for (size_t line = 0; line < sizeof(typename Math::BStep) * kRegisters * kWidth; line += 64)
-          prefetch(b + line, b_ahead);
+        for (int64_t line = 0; line < kStepBytes; line += 64) prefetch(b + line, b_ahead);
       }
       native::conceal_address(b += b_stride);
     }
@@ -156,9 +162,15 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
   // Unrolling pays on cores that issue four instructions a cycle. It is kept to the tiles that do the
   // bulk of the work, to save build time.
   constexpr int kUnroll = kRegisters > 1 && kRows >= kTileRows - 1 ? 4 / Math::kPhases : 1;
+  // One row, or several panels, are best left to the CPU's own prefetcher.
+  constexpr bool kPrefetches = kRows > 1 && kPanels == 1;
   int64_t left = steps;
-  for (; left >= kUnroll; left -= kUnroll) advance.template operator()<kUnroll>();
-  for (; kUnroll > 1 && left > 0; --left) advance.template operator()<1>();
+  // Three or four prefetches a step cost a twentieth, which a B in L1 can save.
+  if constexpr (kUnroll == 4 && kStepBytes > 128) {
+    for (; b_ahead == 0 && left >= kUnroll; left -= kUnroll) advance.template operator()<kUnroll, false>();
+  }
+  for (; left >= kUnroll; left -= kUnroll) advance.template operator()<kUnroll, kPrefetches>();
+  for (; kUnroll > 1 && left > 0; --left) advance.template operator()<1, false>();
 
   if (tiles.accumulate == Accumulate::add) {
     for_each_sum([&](auto& sum, Sum* at) KERNLET_LAMBDA_INLINE { sum += load_register(at, stored); });
@@ -171,10 +183,13 @@ template <class Math, int kRows>
 [[gnu::noinline]] void sweep(const Tiles& tiles, int64_t row, Prefetcher& prefetcher) {
   constexpr int kWidth = kRegisterLanes<typename Math::Sum>;
   const std::byte* a = tiles.a + row * tiles.a_stride;
-  // Otherwise a panel is in L2, and a few steps ahead is enough.
+  // Otherwise B is in L1, or in L2 and a few steps ahead is enough. More rows of a B in place would push
+  // each other out of their few sets.
+  const bool in_l1 = tiles.depth * tiles.b.step_bytes <= kL1Bytes / 2;
   const int64_t b_ahead = row == 0 && tiles.b_ahead != 0 ? tiles.b_ahead
                           : tiles.b.padded               ? 8 * tiles.b.step_bytes
-                                                         : 0;
+                          : in_l1                        ? 0
+                                                         : 4 * tiles.b.step_bytes;
   for (int64_t column = 0; column < tiles.columns;) {
     const std::byte* b = tiles.b.at(0, column, sizeof(typename Math::BStep));
     std::byte* out = tiles.sums + row * tiles.sums_stride + column * sizeof(typename Math::Sum);
@@ -198,6 +213,13 @@ template <class Math, int kRows>
         column += 4 * kWidth;
         continue;
       }
+    } else if constexpr (kTileFits<Math, kRows, 3>) {
+      // Three registers would straddle panels.
+      if (!tiles.b.padded && left >= 3 * kWidth && left != 4 * kWidth) {
+        tile<Math, kRows, 3>(tiles, a, b, out, left, b_ahead);
+        column += 3 * kWidth;
+        continue;
+      }
     }
     if (left >= 2 * kWidth) {
       tile<Math, kRows, 2>(tiles, a, b, out, left, b_ahead);
@@ -211,7 +233,7 @@ template <class Math, int kRows>
 
 // How many of `left` rows the next group takes, so that groups of at most `most` come out even.
 KERNLET_INLINE int64_t next_group(int64_t left, int64_t most) {
-  return left <= most ? left : left >= most * most ? most : ceil_div(left, ceil_div(left, most));
+  return left <= most ? left : left <= 2 * most ? (left + 1) / 2 : left % most == 0 ? most : most - 1;
 }
 
 template <class Math>
@@ -224,6 +246,12 @@ void multiply_tiles(const Tiles& tiles) {
     for (; tiles.b.columns == kConstantPanelColumns && row + 2 * kTileRows <= tiles.rows;
          row += 2 * kTileRows)
       sweep<Math, 2 * kTileRows>(tiles, row, prefetcher);
+  }
+  if constexpr (Math::kStepValues == 1 && kTileFits<Math, kTallTileRows, 3>) {
+    const int64_t left = tiles.rows - row;
+    const bool suits = tiles.b.columns != 4 * kWidth && left < 5 * kTallTileRows && left % kTallTileRows == 0;
+    for (; suits && row < tiles.rows; row += kTallTileRows)
+      sweep<Math, kTallTileRows>(tiles, row, prefetcher);
   }
   while (row < tiles.rows) {
     const int64_t rows = next_group(tiles.rows - row, kTileRows);
