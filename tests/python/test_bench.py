@@ -89,6 +89,14 @@ def test_a_machine_that_never_settles_is_flagged(tmp_path):
     assert "a ceiling moved 100%" in table.row(result, True).notes
 
 
+def test_a_flagged_case_also_has_the_ratio_of_its_fastest_samples(tmp_path):
+    peers = {"lucky": {"seconds": 1}, "unlucky": {"seconds": 2}, "inexact": {"seconds": 0.1, "exact": False}}
+    result = measure(tmp_path, {KERNLET: {"seconds": 2}} | peers, [1, 2] * 4)
+    result["results"][KERNLET]["p10"], result["results"]["unlucky"]["p10"] = 1, 0.9
+    row = table.row(result, True)
+    assert row.ratio == "0.50x" and "0.90x at p10" in row.notes
+
+
 @pytest.mark.parametrize(
     ("variant", "asked", "flags", "expected"),
     [

@@ -17,7 +17,7 @@ from kernlet.cli.bench_run import run_suites
 
 def test_a_run_records_its_samples_path_and_machine(tmp_path):
     path = Checkpoint.random("llama").as_gguf().save(tmp_path / "tiny.gguf")
-    flags = "--filter decode64/ --threads 1 --isa portable --repeat 2 --max-time 60"
+    flags = "--filter decode64/ --threads 1 --isa portable --repeat 2 --max-time 60 --rounds 4"
     output, _ = run("bench", "llm", "--model", path, "--out", tmp_path, *flags.split())
     assert "llm/tiny.gguf/as-stored/decode64/t1" in output
 
@@ -25,7 +25,7 @@ def test_a_run_records_its_samples_path_and_machine(tmp_path):
     (case,) = saved["cases"]
     assert (saved["version"], saved["machine"], saved["host"]["isa"]) == (1, "shared", "portable")
     assert case["path"] == "linear/f32/portable/stream"
-    assert len(case["results"][KERNLET]["samples"]) == 6
+    assert len(case["results"][KERNLET]["samples"]) == 8
     assert all(("median" in entry) != ("cannot_run" in entry) for entry in case["results"].values())
 
 

@@ -1,1 +1,1 @@
-"""`kernlet bench`: Kernlet beside its peers, in one run. docs/performance.md gives the method."""
+"""`kernlet bench`: Kernlet beside its peers, in one run. docs/benchmarking.md gives the method."""

@@ -43,6 +43,15 @@ def ratio(result: Result) -> float | None:
     return None if peer is None else cost(result, peer) / cost(result)
 
 
+def undisturbed_ratio(result: Result) -> float | None:
+    """The ratio of the 10th percentiles. Where a core is shared at times, medians are down to luck."""
+    peer, timed = best_peer(result), result["results"]
+    if peer is None:
+        return None
+    rivals = [name for name in timed_peers(result) if labels(result, name) == labels(result, peer)]
+    return float(min(timed[name]["p10"] for name in rivals) / timed[KERNLET]["p10"])
+
+
 def band(gain: float) -> str:
     return next(name for name, limit in BANDS.items() if gain < limit)
 

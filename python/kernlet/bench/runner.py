@@ -15,7 +15,6 @@ from kernlet.bench.figures import MAX_DRIFT, Result, footprint
 from kernlet.bench.processes import Processes
 from kernlet.bench.suite import Sampling
 
-_ROUNDS = 3
 # A round is run again, this many times at most in a group, if a ceiling moved too far across it.
 _MAX_REDOS = 3
 
@@ -151,11 +150,11 @@ class Runner:
         once = cases[0].measure == "memory"
         rounds: list[dict[str, Any]] = []
         before, kept = ceilings(), 0
-        while kept < (1 if once else _ROUNDS):
+        while kept < (1 if once else sampling.rounds):
             order = contestants[:: 1 if kept % 2 == 0 else -1]
             answers = {}
             for place, name in enumerate(order):
-                progress((kept + place / len(order)) / _ROUNDS)
+                progress((kept + place / len(order)) / sampling.rounds)
                 taken = [case for case in cases if name in entrants[case.name]]
                 answers[name] = self._contest("measure", name, taken, **asdict(sampling))
             after = ceilings()

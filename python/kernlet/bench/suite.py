@@ -28,13 +28,13 @@ class Floor:
 
 @dataclass(frozen=True)
 class Sampling:
-    """For each round."""
-
+    # For each round.
     warmup: int
     repeat: int
     max_time: float
     # How many cases one process runs in turn. Starting it takes longer than a small case does.
     together: int = 1
+    rounds: int = 3
 
 
 @dataclass(frozen=True)

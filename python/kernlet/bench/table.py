@@ -62,6 +62,8 @@ def row(result: Result, shared: bool) -> Row:
     drift = max((entry["drift"] for entry in result.get("rounds", []) if entry["kept"]), default=0)
     if drift > figures.MAX_DRIFT and result["measure"] != "memory":
         notes.append(f"a ceiling moved {drift:.0%}")
+        if undisturbed := figures.undisturbed_ratio(result):
+            notes.append(f"{undisturbed:.2f}x at p10")
     if reruns := result.get("reruns"):
         notes.append("reruns " + " ".join(f"{figures.ratio(run) or 0:.2f}x" for run in reruns))
     return Row(result["name"], figure(result), *compared, "; ".join(notes))

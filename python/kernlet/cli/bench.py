@@ -62,6 +62,7 @@ def bench(
     max_time: Annotated[
         float | None, Option(min=0, help="Seconds after which a round takes no more samples.")
     ] = None,
+    rounds: Annotated[int, Option(min=3, help="Rounds of samples; take more on a busy machine.")] = 3,
     gate: Annotated[
         bool, Option("--gate", help="Exit with 1 if a floor fails, or a compared case got worse.")
     ] = False,
@@ -79,7 +80,7 @@ def bench(
         if gate and worse:
             raise Error("a case got worse")
         return
-    given: dict[str, Any] = {"warmup": warmup, "repeat": repeat, "max_time": max_time}
+    given: dict[str, Any] = {"warmup": warmup, "repeat": repeat, "max_time": max_time, "rounds": rounds}
     given = {key: value for key, value in given.items() if value is not None}
     suites = {
         key: replace(each, sampling=replace(each.sampling, **given))
