@@ -44,11 +44,10 @@ def test_zero_points_mean_what_they_do_in_onnx():
 
 
 def test_every_kind_of_case_reaches_its_peers_and_agrees(tmp_path, monkeypatch):
-    monkeypatch.setattr("kernlet.bench.runner._ROUNDS", 1)
     monkeypatch.setattr("kernlet.bench.runner._MAX_REDOS", 0)
     kinds = "square/64x|transpose-ab|bias-column|1x64x64|1024x7|batch|constant/1x|2x257|constant-zero128/1x"
     cases = [case for case in suite.load("matmul", [2]).cases if re.search(kinds, case.name)]
-    for result in Runner(Processes(None, tmp_path), {}).measure(cases, suite.Sampling(0, 1, 0)):
+    for result in Runner(Processes(None, tmp_path), {}).measure(cases, suite.Sampling(0, 1, 0, rounds=1)):
         assert not any("differs" in entry for entry in result["results"].values()), result
         exact = {"f32": "openblas", "f64": "openblas", "u8s8": "onnxruntime+u8u8"}
         peer = exact.get(result["parameters"]["dtype"], "onnxruntime+f32")
