@@ -144,17 +144,21 @@ TEST_P(Products, EveryPairOfLayouts) {
     EXPECT_TRUE(paths_.contains(path)) << path;
 }
 
-// Past a chunk of rows, a slice of K, a slab, a block of columns, the room for sums, and a part of deep K.
+// Past a chunk of rows, a slice of K, a slab, a run of dots, a block of columns, the room for sums, and a
+// part of deep K.
 TEST_P(Products, SizesThatCrossEachBlockingLevel) {
-  constexpr Shape kShapes[] = {{49, 17, 1030}, {13, 530, 257}, {66, 4100, 2}, {4100, 9, 3},  {1, 4130, 19},
-                               {2, 1100, 35},  {2, 130, 1030}, {2, 66, 4200}, {70, 7, 4200}, {3, 9, 17500},
-                               {2, 2, 4100},   {1, 1101, 531}, {1, 1030, 3},  {35, 300, 259}};
+  constexpr Shape kShapes[] = {{49, 17, 1030}, {13, 530, 257}, {66, 4100, 2},  {4100, 9, 3},
+                               {1, 4130, 19},  {2, 1100, 35},  {2, 130, 1030}, {2, 66, 4200},
+                               {70, 7, 4200},  {3, 9, 17500},  {2, 2, 4100},   {1, 1101, 531},
+                               {1, 1030, 3},   {35, 300, 259}, {40, 7, 1100},  {7, 13, 1300}};
   for (const Shape shape : kShapes) {
     check(shape, Layout::rows, Layout::rows, false);
     check(shape, seed_ % 2 == 0 ? Layout::rows : Layout::columns, Layout::columns, false);
     check(shape, Layout::rows, Layout::rows, true);
   }
   EXPECT_TRUE(paths_.contains("deep"));
+  // Past 2 MB, A is packed too, and blocks may be wider.
+  check({33, 530, 1000}, Layout::rows, Layout::rows, false);
 }
 
 INSTANTIATE_TEST_SUITE_P(Matmul, Products,
@@ -183,6 +187,7 @@ TEST(Matmul, EachKindOfShapeTakesItsPath) {
     EXPECT_EQ(path_of({32, 100, 256}, DType::f32), f32 + "skinny-m");
     EXPECT_EQ(path_of({32, 100, 256}, DType::f32, Layout::rows, Layout::columns), f32 + "skinny-m-t");
     EXPECT_EQ(path_of({200, 8, 200}, DType::f32), f32 + "skinny-n");
+    EXPECT_EQ(path_of({200, 7, 200}, DType::f64), "gemm/f64/" + target_in_path() + "/skinny-n");
     EXPECT_EQ(path_of({200, 8, 200}, DType::f32, Layout::columns), f32 + "skinny-n-t");
     EXPECT_EQ(path_of({2, 2, 16384}, DType::f32), f32 + "deep");
     EXPECT_EQ(path_of({40, 64, 64}, DType::f16), "gemm/f16/" + target_in_path() + "/packed");

@@ -44,10 +44,10 @@ template <class Math, int kRows>
   constexpr int64_t kValues = kRegisterLanes<Sum> * Math::kStepValues;
   const int64_t count = smaller(kDotColumns, tiles.columns - column), depth = tiles.depth;
 
-  // If these columns meet several groups of rows, each group fetches its share of the next ones.
-  const bool fetches = kRows < tiles.rows && column + 2 * kDotColumns <= tiles.columns;
+  // If this run of B meets several groups of rows, each group fetches its share of the next one.
+  const bool fetches = tiles.b_ahead != 0;
   const int64_t bytes = depth * int64_t{sizeof(BStep)} / Math::kStepValues;
-  int64_t ahead = fetches ? kDotColumns * tiles.b.step_bytes + bytes * row / tiles.rows : 0;
+  int64_t ahead = fetches ? tiles.b_ahead + bytes * row / tiles.rows : 0;
   const int64_t pace = fetches ? ceil_div(int64_t{64} * kRows, tiles.rows) : 0;
   const uint32_t flip = tiles.unsigned_b ? 0x80808080 : 0;
 
@@ -111,13 +111,31 @@ template <class Math, int kRows>
   }
 }
 
+// Runs of this many bytes from each of a tile's columns stay in L1 from one group of rows to the next.
+inline constexpr int64_t kDotRunBytes = 2048;
+
 template <class Math>
 void multiply_dots(const Tiles& tiles) {
+  constexpr int64_t kStepBytes = sizeof(typename Math::BStep);
+  const bool rereads = tiles.rows > kDotRows<Math>;
+  const int64_t run = rereads ? kDotRunBytes / kStepBytes * Math::kStepValues : tiles.depth;
+  Tiles part = tiles;
   for (int64_t column = 0; column < tiles.columns; column += kDotColumns) {
-    for (int64_t row = 0; row < tiles.rows;) {
-      const int64_t rows = next_group(tiles.rows - row, kDotRows<Math>);
-      with_constant<kDotRows<Math>>(rows, [&]<int kRows>() { dot_tile<Math, kRows>(tiles, row, column); });
-      row += rows;
+    const bool has_next = rereads && column + 2 * kDotColumns <= tiles.columns;
+    for (int64_t k = 0; k < tiles.depth; k += run) {
+      const int64_t step = k / Math::kStepValues;
+      part.a = tiles.a + step * sizeof(typename Math::AStep);
+      part.b.data = tiles.b.data + step * kStepBytes;
+      part.depth = smaller(run, tiles.depth - k);
+      part.accumulate = k == 0 ? tiles.accumulate : Accumulate::add;
+      part.b_ahead = k + run < tiles.depth ? kDotRunBytes
+                     : has_next            ? kDotColumns * tiles.b.step_bytes - step * kStepBytes
+                                           : 0;
+      for (int64_t row = 0; row < tiles.rows;) {
+        const int64_t rows = next_group(tiles.rows - row, kDotRows<Math>);
+        with_constant<kDotRows<Math>>(rows, [&]<int kRows>() { dot_tile<Math, kRows>(part, row, column); });
+        row += rows;
+      }
     }
   }
 }

@@ -12,23 +12,31 @@ namespace kernlet::KERNLET_TARGET {
 template <class From, class To>
 void pack_by_rows(const Matrix& from, int64_t rows, int64_t columns, const Panels& given) {
   constexpr int kWidth = kRegisterLanes<From>;
-  // Rows are short, so the CPU's own prefetcher would start over on each.
-  constexpr int64_t kRowsAhead = 4;
+  // Rows are short, so the CPU's own prefetcher would start over on each. Four at a time keep more lines of
+  // a cold matrix in flight, and fill a run of each panel; sixteen are slower.
+  constexpr int64_t kGroup = 4;
   const Panels to = given;
-  const int64_t stride = from.column_stride, ahead = kRowsAhead * from.row_bytes();
-  for (int64_t row = 0; row < rows; ++row) {
-    const auto* source = reinterpret_cast<const From*>(from.data) + row * from.row_stride;
-    int64_t column = 0;
-    for (; stride == 1 && column + 2 * kWidth <= columns; column += 2 * kWidth) {
-      auto* target = reinterpret_cast<To*>(to.at(row, column, sizeof(To)));
-      prefetch(source + column, ahead);
-      if constexpr (2 * kWidth * sizeof(From) > 64) prefetch(source + column, ahead + 64);
-      store_register(target, load_register(source + column));
-      store_register(target + kWidth, load_register(source + column + kWidth));
+  const int64_t stride = from.column_stride, row_stride = from.row_stride, ahead = kGroup * from.row_bytes();
+  const int64_t whole = stride == 1 ? columns / (2 * kWidth) * (2 * kWidth) : 0;
+  for (int64_t row = 0; row < rows; row += kGroup) {
+    const auto* first = reinterpret_cast<const From*>(from.data) + row * row_stride;
+    const int64_t count = smaller(kGroup, rows - row);
+    for (int64_t column = 0; column < whole; column += 2 * kWidth) {
+      std::byte* panel = to.at(row, column, sizeof(To));
+      for (int64_t i = 0; i < count; ++i) {
+        const From* source = first + i * row_stride + column;
+        auto* target = reinterpret_cast<To*>(panel + i * to.step_bytes);
+        prefetch(source, ahead);
+        if constexpr (2 * kWidth * sizeof(From) > 64) prefetch(source, ahead + 64);
+        store_register(target, load_register(source));
+        store_register(target + kWidth, load_register(source + kWidth));
+      }
     }
-    for (; column < columns; column += kWidth) {
-      store_register(reinterpret_cast<To*>(to.at(row, column, sizeof(To))),
-                     load_strided(source + column * stride, stride, columns - column));
+    for (int64_t i = 0; whole < columns && i < count; ++i) {
+      for (int64_t column = whole; column < columns; column += kWidth) {
+        store_register(reinterpret_cast<To*>(to.at(row + i, column, sizeof(To))),
+                       load_strided(first + i * row_stride + column * stride, stride, columns - column));
+      }
     }
   }
 }

@@ -22,6 +22,10 @@ constexpr int64_t kOneSweepRows = 6;
 constexpr int64_t kDotDepthPerRow = 8;
 constexpr int64_t kMinDotDepth = 32;
 
+// A narrow B up to this size stays in L2 while A streams by, in runs long enough for the CPU's prefetcher.
+constexpr int64_t kNarrowPanelBytes = int64_t{128} << 10;
+constexpr int64_t kNarrowPanelSlice = 1024;
+
 // A few rows of A meet this many rows of B at a time. Each is a stream to the CPU's prefetcher, and may
 // take a way of the same set of L1.
 constexpr int64_t kShortSlab = 8;
@@ -32,6 +36,8 @@ constexpr int64_t kLongRowBytes = 1024;
 constexpr int64_t kPrefetchedBytes = int64_t{2} << 20;
 // A larger one is likely to come from DRAM.
 constexpr int64_t kUncachedBytes = int64_t{16} << 20;
+
+constexpr int64_t kColumnsThatRepayPacking = 256;
 
 constexpr int64_t kMinPartDepth = 1024;
 constexpr int64_t kMaxParts = 16;
@@ -64,8 +70,17 @@ void transpose(Problem& problem, Batch& batch) {
 
 bool suits_dots(int64_t rows, int64_t depth) { return depth >= larger(kMinDotDepth, kDotDepthPerRow * rows); }
 
+// If few columns fill most of a panel, as f64 does on AVX2, a tile loads half as much as dots would.
+bool is_one_narrow_panel(const Problem& p) {
+  const auto is_row_major = [&](int operand) { return p.operands[operand].column_stride == 1; };
+  return p.n <= kSkinnyColumns && p.m > kSkinnyRows && !p.constant_b && element_bytes(p[kB].dtype) >= 4 &&
+         2 * p.n > arithmetic_for(p[kB].dtype).panel_columns && suits_dots(p.n, p.k) && is_row_major(kA) &&
+         is_row_major(kB) && is_row_major(kOut) && p.k * std::abs(p[kB].row_bytes()) <= kNarrowPanelBytes;
+}
+
 // Few columns are few rows of the transposed product.
 bool has_few_columns(const Problem& p) {
+  if (is_one_narrow_panel(p)) return false;
   if (p.n > (p.is_integer() ? kSkinnyIntegerRows : kSkinnyColumns)) return false;
   if (p[kA].column_stride != 1) return p[kA].row_stride == 1 && p.n < p.m;
   // Rows of B this short would leave most of a register idle.
@@ -107,13 +122,17 @@ BSource choose_source(const Problem& p, bool has_bf16_dot) {
   if (b.column_stride != 1 || converts) return BSource::packed_here;
   // Up to a quarter of L2, packing gains less than it costs.
   const bool stays_cached = element_bytes(b.dtype) >= 4 && p.k * std::abs(b.row_bytes()) <= half_of_l2() / 2;
-  return few_rows || stays_cached ? BSource::rows_in_place : BSource::packed_here;
+  return few_rows || stays_cached || is_one_narrow_panel(p) ? BSource::rows_in_place : BSource::packed_here;
 }
 
 // The farther away B is, the more it depends on the CPU's prefetcher, which follows few streams.
 int64_t slab_of_several_sweeps(const Problem& p) {
   const int64_t bytes = p.k * p.n * element_bytes(p[kB].dtype);
   return bytes >= kUncachedBytes ? 16 : bytes >= kPrefetchedBytes ? 32 : 64;
+}
+
+bool is_large_and_packed(const Plan& plan) {
+  return plan.b_source == BSource::packed_here && plan.prefetches;
 }
 
 void choose_kernel(Plan& plan, const Problem& p) {
@@ -127,6 +146,9 @@ void choose_kernel(Plan& plan, const Problem& p) {
   plan.prefetches = larger(p.m, p.n) * p.k * element_bytes(p[kA].dtype) >= kPrefetchedBytes;
   // An odd count of bf16 lacks the second half of its last pair.
   plan.packs_a = p[kA].column_stride != 1 || (&math == pairs ? p.k % 2 != 0 : p[kA].dtype != math.sum_type);
+  // A panel of one cache line has A's rows read so often that a compact copy of them pays.
+  const bool thin_panels = math.panel_columns * element_bytes(math.sum_type) <= 64;
+  plan.packs_a |= is_large_and_packed(plan) && thin_panels && p.n >= kColumnsThatRepayPacking;
   plan.slice = plan.slab = kSliceSteps * math.step_values;
   switch (plan.b_source) {
     case BSource::constant: plan.multiply = math.constant; break;
@@ -143,6 +165,10 @@ void choose_kernel(Plan& plan, const Problem& p) {
         break;
       }
       plan.multiply = math.stream;
+      if (is_one_narrow_panel(p)) {
+        plan.slice = plan.slab = kNarrowPanelSlice;
+        plan.prefetches = false;
+      }
       if (p.m > kSkinnyRows || p.k <= kShortSlab) break;
       // More rows of A have more sums to load and store for each slab. Short rows of B go as many as fit L1.
       const int64_t fewest = p.m <= kOneSweepRows ? kShortSlab : slab_of_several_sweeps(p);
@@ -166,7 +192,7 @@ const char* name_path(const Plan& plan, const Problem& p, bool few_columns, int6
   const bool flipped = (plan.b_source == BSource::columns_in_place) != few_columns;
   if (p.m == 1) return flipped ? "gemv-t" : "gemv";
   if (few_columns) return flipped ? "skinny-n-t" : "skinny-n";
-  if (p.m > kSkinnyRows) return "small";
+  if (p.m > kSkinnyRows) return is_one_narrow_panel(p) ? "skinny-n" : "small";
   return flipped ? "skinny-m-t" : "skinny-m";
 }
 
@@ -180,7 +206,9 @@ int64_t held_bytes_per_column(const Plan& plan, const Problem& p) {
 }
 
 int64_t most_block_columns(const Plan& plan, const Problem& p) {
-  const int64_t fit = half_of_l2() / held_bytes_per_column(plan, p);
+  // Zen's L2 of 512 KB is better filled: its L3 keeps up with a tile, and a large A passes half as often.
+  const bool fills_l2 = is_large_and_packed(plan) && 2 * half_of_l2() >= kPackedBBytes;
+  const int64_t fit = (fills_l2 ? kPackedBBytes : half_of_l2()) / held_bytes_per_column(plan, p);
   return std::clamp(fit / kColumnMultiple * kColumnMultiple, kColumnMultiple, kMaxBlockSide);
 }
 

@@ -86,7 +86,8 @@ KERNLET_INLINE void outer_product(Sums (&sums)[kRows][kColumns], A a, B b) {
   }
 }
 
-// A tile of one register is also the tail, with only `count` columns. A wide one may span panels.
+// Tiles of one or two registers are also the tails, with only `count` columns: the second register then
+// overlaps the first. A wide tile may span panels.
 template <class Math, int kRows, int kRegisters, int kPanels = 1>
 KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte* b, std::byte* out,
                          int64_t count, int64_t b_ahead) {
@@ -95,6 +96,7 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
   constexpr int kWidth = kRegisterLanes<Sum>;
   constexpr int64_t kStepBytes = sizeof(typename Math::BStep) * kRegisters * kWidth;
   const int64_t stored = kRegisters == 1 ? count : kWidth, loaded = tiles.b.padded ? kWidth : stored;
+  const int64_t apart = kRegisters == 2 && kPanels == 1 ? smaller(count - kWidth, kWidth) : kWidth;
   int64_t a_stride = tiles.a_stride, two_strides = 2 * a_stride;
   const int64_t b_stride = tiles.b.step_bytes, panel_bytes = tiles.b.panel_bytes,
                 out_stride = tiles.sums_stride;
@@ -108,7 +110,7 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
       // Or GCC works out every address ahead of the loop, and spills them.
       native::conceal_address(first);
       KERNLET_UNROLL
-      for (int v = 0; v < kRegisters; ++v) visit(sums[r][v], reinterpret_cast<Sum*>(first) + v * kWidth);
+      for (int v = 0; v < kRegisters; ++v) visit(sums[r][v], reinterpret_cast<Sum*>(first) + v * apart);
     }
   };
   if (tiles.accumulate == Accumulate::resume) {
@@ -147,7 +149,7 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
               constexpr int kPerPanel = kRegisters / kPanels;
               const auto* panel =
                   reinterpret_cast<const typename Math::BStep*>(b + v / kPerPanel * panel_bytes);
-              return Math::split(load_register(panel + v % kPerPanel * kWidth, loaded), phase);
+              return Math::split(load_register(panel + v % kPerPanel * apart, loaded), phase);
             });
       }
       if constexpr (kPrefetches) {
@@ -221,7 +223,7 @@ template <class Math, int kRows>
         continue;
       }
     }
-    if (left >= 2 * kWidth) {
+    if (left > kWidth) {
       tile<Math, kRows, 2>(tiles, a, b, out, left, b_ahead);
       column += 2 * kWidth;
     } else {
