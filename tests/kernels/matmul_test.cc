@@ -147,10 +147,10 @@ TEST_P(Products, EveryPairOfLayouts) {
 // Past a chunk of rows, a slice of K, a slab, a run of dots, a block of columns, the room for sums, and a
 // part of deep K.
 TEST_P(Products, SizesThatCrossEachBlockingLevel) {
-  constexpr Shape kShapes[] = {{49, 17, 1030}, {13, 530, 257}, {66, 4100, 2},  {4100, 9, 3},
-                               {1, 4130, 19},  {2, 1100, 35},  {2, 130, 1030}, {2, 66, 4200},
-                               {70, 7, 4200},  {3, 9, 17500},  {2, 2, 4100},   {1, 1101, 531},
-                               {1, 1030, 3},   {35, 300, 259}, {40, 7, 1100},  {7, 13, 1300}};
+  constexpr Shape kShapes[] = {{49, 17, 1030}, {13, 530, 257}, {66, 4100, 2}, {4100, 9, 3},   {1, 4130, 19},
+                               {2, 1100, 35},  {2, 130, 1030}, {2, 66, 4200}, {70, 7, 4200},  {3, 9, 17500},
+                               {2, 2, 4100},   {1, 1101, 531}, {1, 1030, 3},  {35, 300, 259}, {40, 7, 1100},
+                               {7, 13, 1300},  {4, 67, 8300}};
   for (const Shape shape : kShapes) {
     check(shape, Layout::rows, Layout::rows, false);
     check(shape, seed_ % 2 == 0 ? Layout::rows : Layout::columns, Layout::columns, false);

@@ -36,8 +36,9 @@ KERNLET_INLINE void add_across(const Register<Sum> (&sums)[kDotColumns], Sum (&t
   }
 }
 
+// The tile's columns are `apart` from each other.
 template <class Math, int kRows>
-[[gnu::noinline]] void dot_tile(const Tiles& tiles, int64_t row, int64_t column) {
+[[gnu::noinline]] void dot_tile(const Tiles& tiles, int64_t row, int64_t column, int64_t apart) {
   using Sum = typename Math::Sum;
   using AStep = typename Math::AStep;
   using BStep = typename Math::BStep;
@@ -58,8 +59,8 @@ template <class Math, int kRows>
   // Past the last column, it is computed again and dropped.
   KERNLET_UNROLL
   for (int c = 0; c < kDotColumns; ++c)
-    b[c] =
-        reinterpret_cast<const BStep*>(tiles.b.data + (column + smaller(c, count - 1)) * tiles.b.step_bytes);
+    b[c] = reinterpret_cast<const BStep*>(tiles.b.data +
+                                          (column + smaller(c, count - 1) * apart) * tiles.b.step_bytes);
 
   Register<Sum> sums[kRows][kDotColumns];
   KERNLET_UNROLL
@@ -107,33 +108,43 @@ template <class Math, int kRows>
     add_across(sums[r], totals);
     Sum* out = reinterpret_cast<Sum*>(tiles.sums + (row + r) * tiles.sums_stride) + column;
     for (int c = 0; c < count; ++c)
-      out[c] = tiles.accumulate == Accumulate::store ? totals[c] : out[c] + totals[c];
+      out[c * apart] = tiles.accumulate == Accumulate::store ? totals[c] : out[c * apart] + totals[c];
   }
 }
 
-// Runs of this many bytes from each of a tile's columns stay in L1 from one group of rows to the next.
-inline constexpr int64_t kDotRunBytes = 2048;
+// One group of rows reads B once. Its columns lie far apart, so that each stream runs on into its next
+// column: up to a third faster than adjacent ones.
+template <class Math, int kRows>
+void stream_dots(Tiles tiles) {
+  tiles.b_ahead = 0;
+  const int64_t apart = tiles.columns / kDotColumns;
+  for (int64_t column = 0; column < apart; ++column) dot_tile<Math, kRows>(tiles, 0, column, apart);
+  if (apart * kDotColumns < tiles.columns) dot_tile<Math, kRows>(tiles, 0, apart * kDotColumns, 1);
+}
 
 template <class Math>
 void multiply_dots(const Tiles& tiles) {
-  constexpr int64_t kStepBytes = sizeof(typename Math::BStep);
-  const bool rereads = tiles.rows > kDotRows<Math>;
-  const int64_t run = rereads ? kDotRunBytes / kStepBytes * Math::kStepValues : tiles.depth;
+  if (tiles.rows <= kDotRows<Math>)
+    return with_constant<kDotRows<Math>>(tiles.rows, [&]<int kRows>() { stream_dots<Math, kRows>(tiles); });
+  // Runs this long from each of a tile's columns stay in L1 from one group of rows to the next.
+  constexpr int64_t kRunBytes = 2048, kStepBytes = sizeof(typename Math::BStep);
+  constexpr int64_t kRun = kRunBytes / kStepBytes * Math::kStepValues;
   Tiles part = tiles;
   for (int64_t column = 0; column < tiles.columns; column += kDotColumns) {
-    const bool has_next = rereads && column + 2 * kDotColumns <= tiles.columns;
-    for (int64_t k = 0; k < tiles.depth; k += run) {
+    const bool has_next = column + 2 * kDotColumns <= tiles.columns;
+    for (int64_t k = 0; k < tiles.depth; k += kRun) {
       const int64_t step = k / Math::kStepValues;
       part.a = tiles.a + step * sizeof(typename Math::AStep);
       part.b.data = tiles.b.data + step * kStepBytes;
-      part.depth = smaller(run, tiles.depth - k);
+      part.depth = smaller(kRun, tiles.depth - k);
       part.accumulate = k == 0 ? tiles.accumulate : Accumulate::add;
-      part.b_ahead = k + run < tiles.depth ? kDotRunBytes
-                     : has_next            ? kDotColumns * tiles.b.step_bytes - step * kStepBytes
-                                           : 0;
+      part.b_ahead = k + kRun < tiles.depth ? kRunBytes
+                     : has_next             ? kDotColumns * tiles.b.step_bytes - step * kStepBytes
+                                            : 0;
       for (int64_t row = 0; row < tiles.rows;) {
         const int64_t rows = next_group(tiles.rows - row, kDotRows<Math>);
-        with_constant<kDotRows<Math>>(rows, [&]<int kRows>() { dot_tile<Math, kRows>(part, row, column); });
+        with_constant<kDotRows<Math>>(rows,
+                                      [&]<int kRows>() { dot_tile<Math, kRows>(part, row, column, 1); });
         row += rows;
       }
     }

@@ -155,9 +155,9 @@ void choose_kernel(Plan& plan, const Problem& p) {
     case BSource::packed_here: plan.multiply = math.packed; break;
     case BSource::columns_in_place:
       plan.multiply = math.dots;
-      // Long runs of B suit the CPU's prefetcher: 16 KB, or what the buffer for A's rows allows.
+      // Long runs of B suit the CPU's prefetcher: 32 KB, or what the buffer for A's rows allows.
       if (!p.is_integer())
-        plan.slice = plan.slab = smaller(kSkinnyRows / p.m, 4) * 4096 / math.a_step_bytes * math.step_values;
+        plan.slice = plan.slab = smaller(kSkinnyRows / p.m, 8) * 4096 / math.a_step_bytes * math.step_values;
       break;
     case BSource::rows_in_place:
       if (is_one_long_row(p)) {
