@@ -180,7 +180,8 @@ void choose_kernel(Plan& plan, const Problem& p) {
 
 // Then a thread's prefetcher would keep taking the lines of `out` that its neighbour is adding to.
 bool revisits_sums(const Problem& p, const Plan& plan) {
-  return plan.slab < smaller(plan.slice, p.k) || plan.multiply == plan.arithmetic->one_row;
+  const bool adds_bias_soon = p[kC].data != nullptr && p.k <= plan.slice;
+  return adds_bias_soon || plan.slab < smaller(plan.slice, p.k) || plan.multiply == plan.arithmetic->one_row;
 }
 
 const char* name_path(const Plan& plan, const Problem& p, bool few_columns, int64_t products) {
