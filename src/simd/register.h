@@ -127,6 +127,12 @@ KERNLET_INLINE void interleave(native::Ints (&v)[kCount]) {
   }
 }
 
+// The even lanes of two registers, or the odd ones.
+template <int kFirst, class R, int... kLane>
+KERNLET_INLINE R every_other(R a, R b, std::integer_sequence<int, kLane...>) {
+  return __builtin_shufflevector(a, b, (2 * kLane + kFirst)...);
+}
+
 // Alternates the pieces of the low halves of two registers, or of the high ones.
 template <int kHalf, int... kLane>
 KERNLET_INLINE native::Ints zip_pieces(native::Ints a, native::Ints b, std::integer_sequence<int, kLane...>) {

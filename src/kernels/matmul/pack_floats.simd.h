@@ -110,9 +110,19 @@ void pack_short_columns(const Matrix& from, int64_t columns, const Panels& given
   constexpr int kWidth = kRegisterLanes<From>;
   constexpr int64_t kRun = 128;
   const Panels to = given;
+  int64_t first = 0;
+  // Pairs come apart in one shuffle for each register.
+  for (; kRows == 2 && first + kWidth <= columns; first += kWidth) {
+    const auto* pairs = reinterpret_cast<const From*>(from.data) + 2 * first;
+    const Register<Wide> low = load_register(pairs), high = load_register(pairs + kWidth);
+    std::byte* target = to.at(0, first, sizeof(To));
+    constexpr std::make_integer_sequence<int, kWidth> kAll;
+    store_register(reinterpret_cast<To*>(target), every_other<0>(low, high, kAll));
+    store_register(reinterpret_cast<To*>(target + to.step_bytes), every_other<1>(low, high, kAll));
+  }
   // A column's last piece reaches into what follows.
   alignas(64) Wide staged[kRun * kRows + kWidth];
-  for (int64_t first = 0; first < columns; first += kRun) {
+  for (; first < columns; first += kRun) {
     const int64_t count = smaller(kRun, columns - first);
     stage(staged, reinterpret_cast<const From*>(from.data) + first * kRows,
           round_up(count, kWidth) * kRows + kWidth, count * kRows);

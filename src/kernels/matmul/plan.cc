@@ -131,6 +131,11 @@ int64_t slab_of_several_sweeps(const Problem& p) {
   return bytes >= kUncachedBytes ? 16 : bytes >= kPrefetchedBytes ? 32 : 64;
 }
 
+bool has_long_rows_beyond_l2(const Problem& p) {
+  const int64_t row_bytes = p.n * element_bytes(p[kB].dtype);
+  return !p.is_integer() && row_bytes >= 2 * kLongRowBytes && p.k * row_bytes >= 2 * half_of_l2();
+}
+
 bool is_large_and_packed(const Plan& plan) {
   return plan.b_source == BSource::packed_here && plan.prefetches;
 }
@@ -170,6 +175,7 @@ void choose_kernel(Plan& plan, const Problem& p) {
         plan.prefetches = false;
       }
       if (p.m > kSkinnyRows || p.k <= kShortSlab) break;
+      plan.prefetches_along_rows = has_long_rows_beyond_l2(p);
       // More rows of A have more sums to load and store for each slab. Short rows of B go as many as fit L1.
       const int64_t fewest = p.m <= kOneSweepRows ? kShortSlab : slab_of_several_sweeps(p);
       const int64_t fit = kL1Bytes / larger(1, std::abs(p[kB].row_bytes()));
@@ -229,6 +235,8 @@ void choose_blocks(Plan& plan, const Problem& p, int64_t products) {
   const bool unbounded = plan.part == p.k && sums_in_out(p, plan) && !p.is_integer();
   // Packing an element costs about as much as 16 multiply-adds, and reading it again in place 4.
   const double per_row = plan.packs_a ? 16 : 4, per_column = plan.b_source == BSource::packed_here ? 16 : 4;
+  // Threads that write to one row take lines from each other. That costs about 8192, spread over K.
+  const double per_shared_row = 8192 / static_cast<double>(p.k);
   double best = 0;
   for (int64_t across = fewest_across; across < fewest_across + plan.team; ++across) {
     const int64_t columns = round_up(ceil_div(p.n, across), multiple),
@@ -241,8 +249,9 @@ void choose_blocks(Plan& plan, const Problem& p, int64_t products) {
                                round_up(fewest_down, plan.team)}) {
       const int64_t rows = ceil_div(p.m, down);
       const auto height = static_cast<double>(rows), width = static_cast<double>(smaller(columns, p.n));
-      const double cost = static_cast<double>(ceil_div(blocks * ceil_div(p.m, rows), plan.team)) *
-                          (height * width + per_row * height + per_column * width);
+      const double cost =
+          static_cast<double>(ceil_div(blocks * ceil_div(p.m, rows), plan.team)) *
+          (height * width + (per_row + (columns < p.n ? per_shared_row : 0)) * height + per_column * width);
       if (best != 0 && cost >= best) continue;
       best = cost;
       plan.block_rows = rows;

@@ -28,9 +28,10 @@ struct Plan {
   BSource b_source;
   bool packs_a;
   bool prefetches;
-  int64_t slice;  // of K: what is packed at a time
-  int64_t slab;   // of a slice: what one call of the kernel takes
-  int64_t part;   // of K: what one task sums, where tasks split K
+  bool prefetches_along_rows;  // of a B in place
+  int64_t slice;               // of K: what is packed at a time
+  int64_t slab;                // of a slice: what one call of the kernel takes
+  int64_t part;                // of K: what one task sums, where tasks split K
 
   int team;
   int64_t block_rows;
