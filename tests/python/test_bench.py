@@ -51,6 +51,10 @@ def test_a_round_is_redone_when_the_ceiling_moves_and_the_order_alternates(tmp_p
     assert [entry["order"][0] for entry in result["rounds"] if entry["kept"]] == [KERNLET, "peer", KERNLET]
 
 
+def test_disturbed_probes_do_not_lower_the_ceiling(tmp_path):
+    assert measure(tmp_path, {"peer": {}}, [100, 110, 101, 100])["ceilings"] == {"bytes": 110}
+
+
 @pytest.mark.parametrize("output", [1.1, np.nan])
 def test_nothing_is_timed_if_outputs_differ(tmp_path, output):
     assert "outputs differ" in measure(tmp_path, {"peer": {"output": output}}, [])["wrong"]

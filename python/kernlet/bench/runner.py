@@ -184,7 +184,8 @@ class Runner:
                 [x for answer in answers for x in answer["samples"]]
             )
         probes = [probe for entry in kept for probe in entry["ceilings"]]
-        ceilings = {unit: float(np.median([probe[unit] for probe in probes])) for unit in probes[0]}
+        # Neighbours only ever slow a probe, and a ceiling that is too low would excuse a slow case.
+        ceilings = {unit: max(probe[unit] for probe in probes) for unit in probes[0]}
         measured = {"path": own["path"], "checksum": own["checksum"], "ceilings": ceilings, "rounds": rounds}
         return {**asdict(case), "results": results, **measured}
 
