@@ -103,6 +103,20 @@ Target best_target(const X86Features& features) {
   return has(features.leaf7_1_eax, {kBf16}) ? Target::avx512_bf16 : Target::avx512_vnni;
 }
 
+bool streams_best_unaided() {
+#if defined(__x86_64__)
+  // AMD with AVX-512 is Zen 4 or later.
+  static const bool unaided = [] {
+    unsigned vendor = 0;
+    __get_cpuid_max(0, &vendor);
+    return vendor == signature_AMD_ebx && best_target(read_features()) >= Target::avx512_base;
+  }();
+  return unaided;
+#else
+  return false;
+#endif
+}
+
 Target active_target() {
   return std::min(highest_available(), run_time_ceiling.load(std::memory_order_relaxed));
 }

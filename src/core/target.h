@@ -24,6 +24,9 @@ struct X86Features {
 
 Target best_target(const X86Features& features);
 
+// Whether the CPU fetches a sequential stream faster unaided than with prefetch instructions.
+bool streams_best_unaided();
+
 // Notes the path of a kernel call for last_path(). The strings must be static.
 void record_path(const char* kernel, const char* type, Target target, const char* variant = nullptr);
 

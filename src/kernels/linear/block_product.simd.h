@@ -19,7 +19,7 @@ inline constexpr int kBlockTileTokens = kVectorRegisters < 8                    
                                                                                            : 4;
 
 // Runs a range of tokens against `panels` panels, the first of which holds `first_row`.
-template <class Reader, int kPanels, int kGroupTokens>
+template <class Reader, int kPanels, int kGroupTokens, bool kPrefetches = true>
 void multiply_panels(const Product& product, const typename Reader::Block* weights, int64_t panels,
                      int64_t first_row, Range tokens) {
   alignas(64) float sums[kGroupTokens * kPanels * kLanes];
@@ -29,8 +29,8 @@ void multiply_panels(const Product& product, const typename Reader::Block* weigh
         static_cast<const typename Reader::Activations*>(product.activations) + token * product.blocks;
     for (int64_t panel = 0; panel < panels; panel += kPanels) {
       with_constant<kGroupTokens>(width, [&]<int kTokens>() {
-        BlockTile<Reader, kPanels, kTokens>::multiply(weights + panel * product.blocks, x, product.blocks,
-                                                      sums);
+        BlockTile<Reader, kPanels, kTokens, kPrefetches>::multiply(weights + panel * product.blocks, x,
+                                                                   product.blocks, sums);
       });
       finish_tile(product, sums, kPanels * kLanes, first_row + panel * kLanes, {token, token + width});
     }
@@ -45,7 +45,9 @@ void multiply_blocks(const Product& product, Range bands, Range tokens, void* sc
                        bands.begin * kBandPanels * product.blocks;
   const int64_t panels = (bands.end - bands.begin) * kBandPanels, first_row = bands.begin * kBandRows;
 
-  if (tokens.end - tokens.begin <= kStreamTokens) {
+  if (!product.prefetches) {
+    multiply_panels<Reader, 1, 1, false>(product, packed, panels, first_row, tokens);
+  } else if (tokens.end - tokens.begin <= kStreamTokens) {
     multiply_panels<Reader, 1, smaller(kStreamTokens, kGroupTokens)>(product, packed, panels, first_row,
                                                                      tokens);
   } else if constexpr (Reader::kWorthDecoding) {

@@ -10,7 +10,7 @@
 namespace kernlet::KERNLET_TARGET {
 
 // How far ahead of its reads a stream of packed weights is requested: more than the largest block,
-// Q6_K's 3360 bytes, which is not read in order.
+// Q6_K's 3360 bytes.
 inline constexpr int kPrefetchBytes = 4096;
 
 // The `width` bits from bit `from` of each byte, moved to bit 4.
@@ -46,7 +46,12 @@ struct ReaderBase {
     }
   }
 
-  KERNLET_INLINE static I32 word(const Block& block, int index) { return load_words(block.words[index]); }
+  // `index` counts as in the GGML block.
+  KERNLET_INLINE static I32 word(const Block& block, int index) {
+    if constexpr (__is_same(Stored, BlockQ5K)) index = kQ5KOrder.place[index];
+    if constexpr (__is_same(Stored, BlockQ6K)) index = kQ6KOrder.place[index];
+    return load_words(block.words[index]);
+  }
   KERNLET_INLINE static F32 scale(const Block& block) { return load(block.halves[0]); }
   KERNLET_INLINE static F32 min(const Block& block) { return load(block.halves[kHasMin ? 1 : 0]); }
 };

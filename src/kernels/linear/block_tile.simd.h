@@ -6,7 +6,7 @@
 
 namespace kernlet::KERNLET_TARGET {
 
-template <class Reader, int kPanels, int kTokens>
+template <class Reader, int kPanels, int kTokens, bool kPrefetches>
 struct BlockTile {
   using Block = typename Reader::Block;
   using Activations = typename Reader::Activations;
@@ -38,7 +38,7 @@ struct BlockTile {
     KERNLET_UNROLL
     for (int i = 0; i < kRunSteps; ++i) {
       const int step = run * kRunSteps + i;
-      if constexpr (!Reader::kIsDecoded && kPanels == 1) Reader::prefetch_for_step(*w, step);
+      if constexpr (kPrefetches && !Reader::kIsDecoded && kPanels == 1) Reader::prefetch_for_step(*w, step);
       typename Dot::Codes codes[kPanels];
       KERNLET_UNROLL
       for (int p = 0; p < kPanels; ++p) codes[p] = Dot::prepare(Reader::codes(w[p * stride], step));

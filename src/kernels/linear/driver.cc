@@ -35,6 +35,9 @@ class Plan {
     record_path("linear", info(projections[0].weights.format()).name, loops.target,
                 streams() ? "stream" : "tiled");
     const std::span<std::byte> memory = aligned_part(workspace);
+    // On Zen 4, prefetch instructions cost one token up to a third of the bandwidth. More tokens gain from
+    // them.
+    const bool prefetches = tokens_ > 1 || !streams_best_unaided();
     int64_t used = 0;
     for (const Projection& projection : projections) {
       const Weights& weights = projection.weights;
@@ -46,13 +49,13 @@ class Plan {
       if (prepares) used += activation_bytes(weights.format(), columns_, tokens_);
       require(used + scratch_bytes_ <= std::ssize(memory), "linear: a workspace of ", workspace.size(),
               " bytes; expected at least ", used + scratch_bytes_ + kAlignment);
-      parts_[count_++] = {
-          {PackedAccess::data(weights), weights.rows(), columns_,
-           ceil_div(columns_, format_loops->block_values), memory.data() + offset, projection.bias,
-           row_at(projection.out), projection.out.strides[0], projection.epilogue, projection.activation},
-          format_loops,
-          offset,
-          prepares};
+      parts_[count_++] = {{PackedAccess::data(weights), weights.rows(), columns_,
+                           ceil_div(columns_, format_loops->block_values), memory.data() + offset,
+                           projection.bias, row_at(projection.out), projection.out.strides[0],
+                           projection.epilogue, projection.activation, prefetches},
+                          format_loops,
+                          offset,
+                          prepares};
       const int64_t bytes = ceil_div(weights.rows(), kBandRows) * band_bytes(weights.format(), columns_);
       // About 8 bytes a cycle from memory, or 16 (float) to 48 (int8) products a cycle.
       cycles_ +=

@@ -19,6 +19,45 @@ struct PanelBlock {
   uint32_t words[kWords][kLanes];
 };
 
+// Where each word of a GGML block goes among a PanelBlock's. Words lie in the order that they are first
+// read: in GGML's, Zen 4's prefetcher loses the stream, and Q6_K runs at a third of the speed.
+struct WordOrder {
+  uint8_t place[52];
+};
+
+consteval WordOrder stored_order() {
+  WordOrder order{};
+  for (uint8_t word = 0; word < sizeof order.place; ++word) order.place[word] = word;
+  return order;
+}
+
+// Q5_K has 3 words of factors, 8 of high bits, then nibbles. Its first 8 steps read both.
+consteval WordOrder q5_k_order() {
+  WordOrder order = stored_order();
+  uint8_t next = 3;
+  for (int step = 0; step < 8; ++step) {
+    order.place[11 + step] = next++;
+    order.place[3 + step] = next++;
+  }
+  return order;
+}
+
+// Q6_K has 32 words of nibbles, 16 of high bits and 4 of factors. Half of each serves half the columns.
+consteval WordOrder q6_k_order() {
+  WordOrder order{};
+  uint8_t next = 0;
+  for (int half = 0; half < 2; ++half) {
+    for (int i = 0; i < 2; ++i) order.place[48 + 2 * half + i] = next++;
+    for (int step = 0; step < 16; ++step) {
+      order.place[16 * half + step] = next++;
+      if (step < 8) order.place[32 + 8 * half + step] = next++;
+    }
+  }
+  return order;
+}
+
+constexpr WordOrder kStoredOrder = stored_order(), kQ5KOrder = q5_k_order(), kQ6KOrder = q6_k_order();
+
 // Float formats are stored by bands, as [column][row]: a whole band, so that one token has at least two
 // chains of additions in one stream. A band's slice of 128 columns (16 KB of f32) stays in L1.
 inline constexpr int kFloatBlockValues = 128;

@@ -25,14 +25,20 @@ struct BlockFields {
   int64_t words;
   int64_t first_word;
   bool has_bit_field;  // Q5_0 and Q5_1: the first word holds bit 4 of every code
+  const WordOrder& order;
 };
 
 BlockFields fields_of(Format format) {
   const int64_t bytes = info(format).block_bytes;
   const int64_t halves = format == Format::q5_1 || format == Format::q4_k || format == Format::q5_k ? 2 : 1;
   const int64_t words = (bytes - 2 * halves) / 4;
-  if (format == Format::q6_k) return {halves, bytes - 2, words, 0, false};
-  return {halves, 0, words, 2 * halves, format == Format::q5_0 || format == Format::q5_1};
+  if (format == Format::q6_k) return {halves, bytes - 2, words, 0, false, kQ6KOrder};
+  return {halves,
+          0,
+          words,
+          2 * halves,
+          format == Format::q5_0 || format == Format::q5_1,
+          format == Format::q5_k ? kQ5KOrder : kStoredOrder};
 }
 
 // Bit 4s + b moves to bit 8b + s, where one shift lines it up with byte b of step s. In terms of a
@@ -82,7 +88,8 @@ void move_row(const Weights& weights, int64_t row, int64_t first, int64_t column
     }
     std::byte* words = packed + 2 * fields.halves * kLanes + 4 * lane;
     for (int64_t word = 0; word < fields.words; ++word) {
-      move_field<kPack, 4>(stored + fields.first_word + 4 * word, words + 4 * word * kLanes);
+      move_field<kPack, 4>(stored + fields.first_word + 4 * word,
+                           words + int64_t{4} * fields.order.place[word] * kLanes);
     }
     if (fields.has_bit_field) {
       std::byte* copy = kPack ? words : stored + fields.first_word;
