@@ -27,7 +27,8 @@ struct WordOrder {
 
 consteval WordOrder stored_order() {
   WordOrder order{};
-  for (uint8_t word = 0; word < sizeof order.place; ++word) order.place[word] = word;
+  uint8_t next = 0;
+  for (uint8_t& place : order.place) place = next++;
   return order;
 }
 
