@@ -253,3 +253,17 @@ U = np.ones((4, 4), np.uint8)
 def test_a_wrong_argument_is_named(call, message):
     with pytest.raises(kernlet.Error, match=message):
         call()
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(58, 7, 270), (8, 19, 2981), (6, 6, 4113), (30, 5000, 520)])
+def test_threads_change_no_bit_of_a_product_by_columns(m, n, k):
+    rng = np.random.default_rng(0)
+    a, b = rng.random((m, k)), rng.random((n, k)).T
+    before, products = kernlet.threads(), []
+    try:
+        for threads in (1, 2, 3, 8):
+            kernlet.set_threads(threads)
+            products.append(kernlet.gemm(a, b, np.ones(n)).tobytes())
+    finally:
+        kernlet.set_threads(before)
+    assert len(set(products)) == 1

@@ -212,10 +212,15 @@ int64_t held_bytes_per_column(const Plan& plan, const Problem& p) {
   return sum_bytes * (holds_b ? steps : plan.b_source == BSource::rows_in_place ? 2 * p.m : 1);
 }
 
+// Dots add in an order that depends on how many rows a block has, which threads must not change.
+bool keeps_rows_together(const Plan& plan) { return plan.b_source == BSource::columns_in_place; }
+
 int64_t most_block_columns(const Plan& plan, const Problem& p) {
   // Zen's L2 of 512 KB is better filled: its L3 keeps up with a tile, and a large A passes half as often.
   const bool fills_l2 = is_large_and_packed(plan) && 2 * half_of_l2() >= kPackedBBytes;
-  const int64_t fit = (fills_l2 ? kPackedBBytes : half_of_l2()) / held_bytes_per_column(plan, p);
+  int64_t fit = (fills_l2 ? kPackedBBytes : half_of_l2()) / held_bytes_per_column(plan, p);
+  if (keeps_rows_together(plan))
+    fit = smaller(fit, (kSumBytes / (p.m + 1) - 64) / element_bytes(plan.arithmetic->sum_type));
   return std::clamp(fit / kColumnMultiple * kColumnMultiple, kColumnMultiple, kMaxBlockSide);
 }
 
@@ -247,7 +252,7 @@ void choose_blocks(Plan& plan, const Problem& p, int64_t products) {
     // As few as fit, or as many as fill the last round of threads.
     for (const int64_t down : {fewest_down, round_up(fewest_down * blocks, plan.team) / blocks,
                                round_up(fewest_down, plan.team)}) {
-      const int64_t rows = ceil_div(p.m, down);
+      const int64_t rows = keeps_rows_together(plan) ? p.m : ceil_div(p.m, down);
       const auto height = static_cast<double>(rows), width = static_cast<double>(smaller(columns, p.n));
       const double cost =
           static_cast<double>(ceil_div(blocks * ceil_div(p.m, rows), plan.team)) *
