@@ -1,7 +1,6 @@
 #include "core/target.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
 
 #if defined(__x86_64__)
@@ -32,6 +31,8 @@ X86Features read_features() {
   X86Features features;
 #if defined(__x86_64__)
   uint32_t eax = 0, ebx = 0, ecx = 0, edx = 0;
+  __get_cpuid_max(0, &ebx);
+  features.is_amd = ebx == signature_AMD_ebx;
   __get_cpuid(1, &eax, &ebx, &features.leaf1_ecx, &edx);
   __get_cpuid_count(7, 0, &eax, &features.leaf7_ebx, &features.leaf7_ecx, &edx);
   if (eax >= 1) __get_cpuid_count(7, 1, &features.leaf7_1_eax, &ebx, &ecx, &edx);
@@ -103,18 +104,14 @@ Target best_target(const X86Features& features) {
   return has(features.leaf7_1_eax, {kBf16}) ? Target::avx512_bf16 : Target::avx512_vnni;
 }
 
-bool streams_best_unaided() {
-#if defined(__x86_64__)
-  // AMD with AVX-512 is Zen 4 or later.
-  static const bool unaided = [] {
-    unsigned vendor = 0;
-    __get_cpuid_max(0, &vendor);
-    return vendor == signature_AMD_ebx && best_target(read_features()) >= Target::avx512_base;
-  }();
+// AMD with AVX-512 is Zen 4 or later. Only Zen 4 is measured.
+bool streams_best_unaided(const X86Features& features) {
+  return features.is_amd && best_target(features) >= Target::avx512_base;
+}
+
+std::atomic<bool>& streams_best_unaided() {
+  static std::atomic<bool> unaided{streams_best_unaided(read_features())};
   return unaided;
-#else
-  return false;
-#endif
 }
 
 Target active_target() {

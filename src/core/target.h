@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string_view>
 
@@ -20,12 +21,16 @@ struct X86Features {
   uint32_t leaf7_ecx = 0;
   uint32_t leaf7_1_eax = 0;
   uint64_t saved_state = 0;  // XCR0
+  bool is_amd = false;
 };
 
 Target best_target(const X86Features& features);
 
-// Whether the CPU fetches a sequential stream faster unaided than with prefetch instructions.
-bool streams_best_unaided();
+// Whether a CPU fetches a sequential stream faster unaided than with prefetch instructions.
+bool streams_best_unaided(const X86Features& features);
+
+// The same, for this CPU. Tests set it, to run both kinds of loop on any machine.
+std::atomic<bool>& streams_best_unaided();
 
 // Notes the path of a kernel call for last_path(). The strings must be static.
 void record_path(const char* kernel, const char* type, Target target, const char* variant = nullptr);

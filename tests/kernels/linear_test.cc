@@ -6,6 +6,7 @@
 #include <xmmintrin.h>
 #endif
 
+#include "core/target.h"
 #include "kernels/linear/reference.h"
 #include "kernels/quant/blocks.h"
 #include "kernels/quant/format.h"
@@ -109,6 +110,25 @@ TEST_P(Linear, TakesTheTunedPathForItsShape) {
     product(Floats(size_t{5} * 256), weights);
     EXPECT_EQ(last_path(), path + "/tiled");
   });
+}
+
+TEST_P(BlockLinear, OneTokenSkipsPrefetchesWhereTheCpuGainsByItAndKeepsItsBits) {
+  constexpr int64_t kRows = 70, kColumns = 768;
+  const Weights weights = random_weights(GetParam(), kRows, kColumns);
+  const Floats x = gaussian_floats(2 * kColumns, 1);
+  const bool of_this_cpu = streams_best_unaided();
+  on_every_target([&] {
+    const std::string path = "linear/" + std::string(name(GetParam())) + "/" + target_in_path();
+    for (const bool unaided : {false, true}) {
+      streams_best_unaided() = unaided;
+      Floats first_of_two = product(x, weights);
+      EXPECT_EQ(last_path(), path + "/stream");
+      first_of_two.resize(kRows);
+      EXPECT_EQ(product(std::span(x).first(kColumns), weights), first_of_two);
+      EXPECT_EQ(last_path(), path + (unaided ? "/stream-unaided" : "/stream"));
+    }
+  });
+  streams_best_unaided() = of_this_cpu;
 }
 
 TEST_P(Linear, PackedWeightsAreNoLargerThanStoredOnes) {

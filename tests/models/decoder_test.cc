@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "core/target.h"
 #include "kernels/quant/format.h"
 #include "support/random_decoder.h"
 #include "support/targets.h"
@@ -60,7 +61,8 @@ TEST_F(Decoding, TheLastLogitsAloneAreThoseOfAll) {
   state.rewind(0);
   pool.resize(5);
   EXPECT_EQ(last_logits(ids), Floats(all.end() - model->info.vocabulary, all.end()));
-  EXPECT_EQ(last_path(), "linear/q8_0/" + target_in_path() + "/stream");
+  EXPECT_EQ(last_path(),
+            "linear/q8_0/" + target_in_path() + (streams_best_unaided() ? "/stream-unaided" : "/stream"));
 }
 
 TEST_F(Decoding, AFailedOrCancelledFeedLeavesNoTrace) {

@@ -259,11 +259,8 @@ def test_a_wrong_argument_is_named(call, message):
 def test_threads_change_no_bit_of_a_product_by_columns(m, n, k):
     rng = np.random.default_rng(0)
     a, b = rng.random((m, k)), rng.random((n, k)).T
-    before, products = kernlet.threads(), []
-    try:
-        for threads in (1, 2, 3, 8):
-            kernlet.set_threads(threads)
-            products.append(kernlet.gemm(a, b, np.ones(n)).tobytes())
-    finally:
-        kernlet.set_threads(before)
+    products = []
+    for threads in (1, 2, 3, 8):
+        kernlet.set_threads(threads)
+        products.append(kernlet.gemm(a, b, np.ones(n)).tobytes())
     assert len(set(products)) == 1

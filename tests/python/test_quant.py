@@ -6,6 +6,7 @@ import pytest
 
 import kernlet
 from comparisons import gaussian, relative_error
+from kernlet._host import proc_field
 from kernlet.bench.workloads.random_blocks import BLOCK_FORMATS, random_rows
 
 ROWS, COLUMNS = 37, 768
@@ -58,8 +59,13 @@ def test_vec_dot_is_the_product_of_the_stored_values(format, target):
     assert relative_error(result, values @ x) < 2e-2
 
 
+def one_token_path():
+    is_amd = proc_field("cpuinfo", "vendor_id") == "AuthenticAMD"
+    return "stream-unaided" if is_amd and "avx512f" in proc_field("cpuinfo", "flags") else "stream"
+
+
 @pytest.mark.parametrize("format", BLOCK_FORMATS)
-@pytest.mark.parametrize(("tokens", "path"), [(1, "stream"), (4, "stream"), (33, "tiled")])
+@pytest.mark.parametrize(("tokens", "path"), [(1, one_token_path()), (4, "stream"), (33, "tiled")])
 def test_linear_is_the_product_with_ggufs_values(format, tokens, path, target):
     blocks, values = random_matrix(format)
     weights = kernlet.Weights.from_blocks(blocks, format, (ROWS, COLUMNS))

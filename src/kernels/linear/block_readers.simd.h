@@ -9,8 +9,8 @@
 
 namespace kernlet::KERNLET_TARGET {
 
-// How far ahead of its reads a stream of packed weights is requested: more than the largest block,
-// Q6_K's 3360 bytes.
+// How far ahead of its reads a stream of packed weights is requested: about 130 ns of one core's 30 GB/s,
+// which covers a trip to DRAM.
 inline constexpr int kPrefetchBytes = 4096;
 
 // The `width` bits from bit `from` of each byte, moved to bit 4.

@@ -32,12 +32,7 @@ class Plan {
   Plan(const ConstView& x, std::span<const Projection> projections, Workspace workspace)
       : x_(x), tokens_(x.shape[0]), columns_(x.shape[1]), scratch_bytes_(scratch_bytes(columns_, tokens_)) {
     const auto& loops = active_loops<LinearLoops>();
-    record_path("linear", info(projections[0].weights.format()).name, loops.target,
-                streams() ? "stream" : "tiled");
     const std::span<std::byte> memory = aligned_part(workspace);
-    // On Zen 4, prefetch instructions cost one token up to a third of the bandwidth. More tokens gain from
-    // them.
-    const bool prefetches = tokens_ > 1 || !streams_best_unaided();
     int64_t used = 0;
     for (const Projection& projection : projections) {
       const Weights& weights = projection.weights;
@@ -52,7 +47,7 @@ class Plan {
       parts_[count_++] = {{PackedAccess::data(weights), weights.rows(), columns_,
                            ceil_div(columns_, format_loops->block_values), memory.data() + offset,
                            projection.bias, row_at(projection.out), projection.out.strides[0],
-                           projection.epilogue, projection.activation, prefetches},
+                           projection.epilogue, projection.activation, prefetches(weights.format())},
                           format_loops,
                           offset,
                           prepares};
@@ -61,6 +56,7 @@ class Plan {
       cycles_ +=
           larger(bytes / 8, tokens_ * weights.rows() * columns_ / (is_float(weights.format()) ? 16 : 48));
     }
+    record_path("linear", info(projections[0].weights.format()).name, loops.target, path());
     memory_ = memory.data();
     scratch_ = memory.subspan(static_cast<size_t>(used));
   }
@@ -129,6 +125,15 @@ class Plan {
   bool streams() const { return tokens_ <= kStreamTokens; }
   int64_t slots() const { return std::ssize(scratch_) / scratch_bytes_; }
   void* scratch(int task) const { return scratch_.data() + task * scratch_bytes_; }
+
+  // On Zen 4, prefetch instructions cost one token up to a third of the bandwidth. More tokens gain from
+  // them.
+  bool prefetches(Format format) const { return tokens_ > 1 || is_float(format) || !streams_best_unaided(); }
+
+  const char* path() const {
+    if (!streams()) return "tiled";
+    return parts_[0].product.prefetches ? "stream" : "stream-unaided";
+  }
 
   void prepare_token(const Part& part, Row row, int64_t token) const {
     const int64_t place = token % part.loops->group_tokens, group_start = token - place;

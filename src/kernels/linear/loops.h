@@ -28,7 +28,7 @@ struct Product {
   int64_t out_stride;
   Epilogue epilogue;
   Activation activation;
-  bool prefetches;  // false only for one token
+  bool prefetches;  // false only for one token by a block format
 };
 
 struct Range {
