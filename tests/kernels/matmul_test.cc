@@ -133,6 +133,12 @@ TEST_P(Products, EveryTailOfTheTilesOfThreeRegisters) {
   }
 }
 
+TEST_P(Products, TilesThatSpanThePanelsOfAConstant) {
+  for (const int64_t m : {1, 2, 3, 4, 5, 6, 12, 17}) {
+    for (const int64_t n : {63, 64, 65, 128, 161}) check({m, n, 19}, Layout::rows, Layout::rows, true);
+  }
+}
+
 TEST_P(Products, EveryPairOfLayouts) {
   for (const Shape shape :
        {Shape{1, 37, 70}, {2, 35, 41}, {13, 18, 110}, {37, 1, 67}, {35, 2, 70}, {34, 19, 21}}) {

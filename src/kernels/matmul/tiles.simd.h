@@ -154,7 +154,11 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
       }
       if constexpr (kPrefetches) {
         KERNLET_UNROLL
-        for (int64_t line = 0; line < kStepBytes; line += 64) prefetch(b + line, b_ahead);
+        for (int panel = 0; panel < kPanels; ++panel) {
+          KERNLET_UNROLL
+          for (int64_t line = 0; line < kStepBytes / kPanels; line += 64)
+            prefetch(b + panel * panel_bytes + line, b_ahead);
+        }
       }
       native::conceal_address(b += b_stride);
     }
@@ -164,8 +168,8 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
   // Unrolling pays on cores that issue four instructions a cycle. It is kept to the tiles that do the
   // bulk of the work, to save build time.
   constexpr int kUnroll = kRegisters > 1 && kRows >= kTileRows - 1 ? 4 / Math::kPhases : 1;
-  // One row, or several panels, are best left to the CPU's own prefetcher.
-  constexpr bool kPrefetches = kRows > 1 && kPanels == 1;
+  // One row, or two by several panels, are best left to the CPU's own prefetcher.
+  constexpr bool kPrefetches = kRows > (kPanels == 1 ? 1 : 2);
   int64_t left = steps;
   // Three or four prefetches a step cost a twentieth, which a B in L1 can save.
   if constexpr (kUnroll == 4 && kStepBytes > 128) {
@@ -188,22 +192,27 @@ template <class Math, int kRows>
   // Otherwise B is in L1, or in L2 and a few steps ahead is enough. More rows of a B in place would push
   // each other out of their few sets.
   const bool in_l1 = tiles.depth * tiles.b.step_bytes <= kL1Bytes / 2;
-  const int64_t b_ahead = row == 0 && tiles.b_ahead != 0 ? tiles.b_ahead
-                          : tiles.b.padded               ? 8 * tiles.b.step_bytes
-                          : in_l1                        ? 0
-                                                         : 4 * tiles.b.step_bytes;
+  const bool fetches_next_tile = row == 0 && tiles.b_ahead != 0;
+  const int64_t b_ahead = fetches_next_tile ? tiles.b_ahead
+                          : tiles.b.padded  ? 8 * tiles.b.step_bytes
+                          : in_l1           ? 0
+                                            : 4 * tiles.b.step_bytes;
   for (int64_t column = 0; column < tiles.columns;) {
     const std::byte* b = tiles.b.at(0, column, sizeof(typename Math::BStep));
     std::byte* out = tiles.sums + row * tiles.sums_stride + column * sizeof(typename Math::Sum);
     const int64_t left = smaller(tiles.columns - column, tiles.b.columns);
     prefetcher.fetch_portion();
-    // A row or two by a constant waits for memory, which gives a quarter more to several streams than to one.
+    // Memory gives up to a quarter more to several panels of a constant than to one. A row or two take as
+    // many as fit, and more rows as many as make the usual tile.
     constexpr int kPerPanel = kConstantPanelColumns / kWidth;
-    constexpr int kPanels = smaller(4, (native::kRegisters - 4) / (kRows * kPerPanel));
-    if constexpr (kRows <= 2 && kPanels > 1) {
+    constexpr int kPanels =
+        kRows <= 2 ? smaller(4, (native::kRegisters - 4) / (kRows * kPerPanel)) : kPanelRegisters / kPerPanel;
+    if constexpr (kRows <= kTileRows && kPanels > 1) {
       if (tiles.b.columns == kConstantPanelColumns &&
           tiles.columns - column >= kPanels * kConstantPanelColumns) {
-        tile<Math, kRows, kPanels * kPerPanel, kPanels>(tiles, a, b, out, left, b_ahead);
+        prefetcher.fetch_portion();
+        tile<Math, kRows, kPanels * kPerPanel, kPanels>(tiles, a, b, out, left,
+                                                        fetches_next_tile ? kPanels * b_ahead : b_ahead);
         column += kPanels * kConstantPanelColumns;
         continue;
       }
@@ -243,10 +252,12 @@ void multiply_tiles(const Tiles& tiles) {
   constexpr int kWidth = kRegisterLanes<typename Math::Sum>;
   Prefetcher prefetcher(tiles.next_a, ceil_div(tiles.rows, kTileRows) * ceil_div(tiles.columns, 2 * kWidth));
   int64_t row = 0;
-  // A constant's panel is only two AVX-512 registers wide, which leaves room for twice the rows.
+  // A constant's panel is only two AVX-512 registers wide, which leaves room for twice the rows. That loads
+  // more for each product, so it is for a lone panel, and for half types, which it widens half as often.
   if constexpr (kTileFits<Math, 2 * kTileRows, 2> && 2 * kWidth == kConstantPanelColumns) {
-    for (; tiles.b.columns == kConstantPanelColumns && row + 2 * kTileRows <= tiles.rows;
-         row += 2 * kTileRows)
+    const bool suits = tiles.b.columns == kConstantPanelColumns &&
+                       (tiles.columns < 2 * kConstantPanelColumns || sizeof(typename Math::BStep) == 2);
+    for (; suits && row + 2 * kTileRows <= tiles.rows; row += 2 * kTileRows)
       sweep<Math, 2 * kTileRows>(tiles, row, prefetcher);
   }
   if constexpr (Math::kStepValues == 1 && kTileFits<Math, kTallTileRows, 3>) {
