@@ -114,6 +114,16 @@ std::atomic<bool>& streams_best_unaided() {
   return unaided;
 }
 
+// It does twice the work of FMAs in the same time on Zen 4 and 5, and half of it on Sapphire Rapids.
+bool bf16_dot_pays(const X86Features& features) {
+  return features.is_amd && best_target(features) >= Target::avx512_bf16;
+}
+
+std::atomic<bool>& bf16_dot_pays() {
+  static std::atomic<bool> pays{bf16_dot_pays(read_features())};
+  return pays;
+}
+
 Target active_target() {
   return std::min(highest_available(), run_time_ceiling.load(std::memory_order_relaxed));
 }

@@ -32,6 +32,10 @@ bool streams_best_unaided(const X86Features& features);
 // The same, for this CPU. Tests set it, to run both kinds of loop on any machine.
 std::atomic<bool>& streams_best_unaided();
 
+// Whether the bf16 dot instruction is faster than widening to f32, for any CPU and then for this one.
+bool bf16_dot_pays(const X86Features& features);
+std::atomic<bool>& bf16_dot_pays();
+
 // Notes the path of a kernel call for last_path(). The strings must be static.
 void record_path(const char* kernel, const char* type, Target target, const char* variant = nullptr);
 

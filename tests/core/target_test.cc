@@ -43,6 +43,18 @@ TEST(Target, OnlyAmdWithAvx512StreamsUnaided) {
 #endif
 }
 
+TEST(Target, TheBf16DotPaysOnlyOnAmd) {
+  X86Features features = kEverything;
+  EXPECT_FALSE(bf16_dot_pays(features));
+  features.is_amd = true;
+  EXPECT_TRUE(bf16_dot_pays(features));
+  features.leaf7_1_eax = 0;
+  EXPECT_FALSE(bf16_dot_pays(features));
+#if defined(__x86_64__)
+  EXPECT_EQ(bf16_dot_pays(), __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512bf16"));
+#endif
+}
+
 TEST(Target, ACeilingLowersThePickAndNeverRaisesIt) {
   set_max_isa("portable");
   EXPECT_EQ(isa(), "portable");

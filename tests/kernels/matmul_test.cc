@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/os.h"
+#include "core/target.h"
 #include "kernels/matmul/reference.h"
 #include "kernlet/elementwise.h"
 #include "support/matrices.h"
@@ -36,6 +37,18 @@ Numbers rounded(Numbers numbers, DType dtype) {
   }
   return numbers;
 }
+
+// So that the dot instruction is tested on every CPU that has it. Lower targets test widening.
+class Bf16DotForced {
+ public:
+  Bf16DotForced() = default;
+  Bf16DotForced(const Bf16DotForced&) = delete;
+  Bf16DotForced& operator=(const Bf16DotForced&) = delete;
+  ~Bf16DotForced() { bf16_dot_pays() = of_this_cpu_; }
+
+ private:
+  bool of_this_cpu_ = bf16_dot_pays().exchange(true);
+};
 
 // The parameter is the type of A. Integer products draw B's sign.
 class Products : public testing::TestWithParam<DType> {
@@ -105,6 +118,7 @@ class Products : public testing::TestWithParam<DType> {
 
   int64_t seed_ = 0;
   std::set<std::string> paths_;
+  Bf16DotForced forced_;
 };
 
 TEST_P(Products, EveryTinyShape) {
@@ -197,8 +211,6 @@ TEST(Matmul, EachKindOfShapeTakesItsPath) {
     EXPECT_EQ(path_of({200, 8, 200}, DType::f32, Layout::columns), f32 + "skinny-n-t");
     EXPECT_EQ(path_of({2, 2, 16384}, DType::f32), f32 + "deep");
     EXPECT_EQ(path_of({40, 64, 64}, DType::f16), "gemm/f16/" + target_in_path() + "/packed");
-    const std::string for_bf16 = isa_variant() == "avx512-bf16" ? "avx512-bf16" : target_in_path();
-    EXPECT_EQ(path_of({40, 64, 64}, DType::bf16), "gemm/bf16/" + for_bf16 + "/packed");
 
     const std::string u8s8 = "matmul_integer/u8s8/" + target_in_path() + "/";
     EXPECT_EQ(path_of({1, 100, 100}, DType::u8), u8s8 + "gemv");
@@ -207,7 +219,20 @@ TEST(Matmul, EachKindOfShapeTakesItsPath) {
   });
 }
 
+TEST(Matmul, Bf16TakesTheDotInstructionWhereItPays) {
+  const Bf16DotForced restores;
+  on_every_target([] {
+    for (const bool pays : {false, true}) {
+      bf16_dot_pays() = pays;
+      const std::string target = pays && isa_variant() == "avx512-bf16" ? "avx512-bf16" : target_in_path();
+      EXPECT_EQ(path_of({40, 64, 64}, DType::bf16), "gemm/bf16/" + target + "/packed");
+      EXPECT_EQ(path_of({300, 1, 200}, DType::bf16), "gemm/bf16/" + target + "/gemv");
+    }
+  });
+}
+
 TEST(Matmul, ThreadsChangeNoBitAndSmallProductsTakeNone) {
+  const Bf16DotForced forced;
   ThreadPool pools[] = {ThreadPool(2), ThreadPool(3), ThreadPool(8)};
   for (const Shape shape : {Shape{70, 90, 270},
                             {1, 1100, 400},
