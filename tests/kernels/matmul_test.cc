@@ -153,6 +153,20 @@ TEST_P(Products, TilesThatSpanThePanelsOfAConstant) {
   }
 }
 
+TEST_P(Products, ARowOrTwoPrefetchALargeConstantWhereTheCpuGainsByIt) {
+  const bool of_this_cpu = streams_best_unaided();
+  for (const bool unaided : {true, false}) {
+    streams_best_unaided() = unaided;
+    const int64_t columns = 1030 / element_bytes(GetParam());
+    for (const int64_t m : {1, 2}) {
+      check({m, columns, 2101}, Layout::rows, Layout::rows, true);
+      const bool aided = !unaided && isa() == "avx512" && element_bytes(GetParam()) == 2;
+      EXPECT_EQ(path_kind(), aided ? "prepacked-aided" : "prepacked");
+    }
+  }
+  streams_best_unaided() = of_this_cpu;
+}
+
 TEST_P(Products, EveryPairOfLayouts) {
   for (const Shape shape :
        {Shape{1, 37, 70}, {2, 35, 41}, {13, 18, 110}, {37, 1, 67}, {35, 2, 70}, {34, 19, 21}}) {

@@ -41,6 +41,7 @@ class Block {
     Tiles tiles;
     tiles.sums_stride = sums_.row_bytes();
     tiles.columns = columns_;
+    tiles.aids_streams = plan_.aids_streams;
     tiles.unsigned_b = problem_[kB].dtype == DType::u8;
     for (int64_t k = 0; k < problem_.k; k += plan_.slice) {
       const int64_t depth = smaller(plan_.slice, problem_.k - k);
@@ -135,7 +136,7 @@ class Block {
 
   // How far it is to the same place in the next panel or slab.
   int64_t distance_to_next(const Panels& b, int64_t k) const {
-    if (plan_.b_source == BSource::constant) return b.panel_bytes;
+    if (plan_.b_source == BSource::constant) return plan_.aids_streams ? 0 : b.panel_bytes;
     // Rows of floats go by too fast: prefetched lines would push each other out of their one set of L1.
     const bool zips = plan_.b_source == BSource::rows_in_place && problem_.is_integer();
     return zips && k + plan_.slab < problem_.k ? plan_.slab * b.step_bytes : 0;

@@ -32,6 +32,8 @@ struct Tiles {
   Accumulate accumulate;
   Lookahead next_a;
   int64_t b_ahead;  // the first rows prefetch this many bytes past what they read of B
+  // Whether even a row or two prefetch the panels of a constant.
+  bool aids_streams = false;
   bool unsigned_b;  // of bytes that are read in place
 };
 

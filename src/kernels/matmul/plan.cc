@@ -37,6 +37,10 @@ constexpr int64_t kPrefetchedBytes = int64_t{2} << 20;
 // A larger one is likely to come from DRAM.
 constexpr int64_t kUncachedBytes = int64_t{16} << 20;
 
+// On Intel's AVX-512 cores, a row or two by a large half constant gain a tenth from prefetches in runs this
+// long. Types that need no widening gain nothing.
+constexpr int64_t kAidedSlice = 2048;
+
 constexpr int64_t kColumnsThatRepayPacking = 256;
 
 constexpr int64_t kMinPartDepth = 1024;
@@ -156,7 +160,12 @@ void choose_kernel(Plan& plan, const Problem& p) {
   plan.packs_a |= is_large_and_packed(plan) && thin_panels && p.n >= kColumnsThatRepayPacking;
   plan.slice = plan.slab = kSliceSteps * math.step_values;
   switch (plan.b_source) {
-    case BSource::constant: plan.multiply = math.constant; break;
+    case BSource::constant:
+      plan.multiply = math.constant;
+      plan.aids_streams = plan.prefetches && p.m <= 2 && element_bytes(p[kB].dtype) == 2 &&
+                          math.target >= Target::avx512_base && !streams_best_unaided();
+      if (plan.aids_streams) plan.slice = plan.slab = kAidedSlice;
+      break;
     case BSource::packed_here: plan.multiply = math.packed; break;
     case BSource::columns_in_place:
       plan.multiply = math.dots;
@@ -191,7 +200,7 @@ bool revisits_sums(const Problem& p, const Plan& plan) {
 }
 
 const char* name_path(const Plan& plan, const Problem& p, bool few_columns, int64_t products) {
-  if (p.constant_b) return "prepacked";
+  if (p.constant_b) return plan.aids_streams ? "prepacked-aided" : "prepacked";
   if (plan.part < p.k && is_deep(p)) return "deep";
   if (products > 1 && p.m * p.n * p.k <= 128 * 128 * 128) return "batched";
   if (plan.b_source == BSource::packed_here) return "packed";

@@ -168,9 +168,12 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
   // Unrolling pays on cores that issue four instructions a cycle. It is kept to the tiles that do the
   // bulk of the work, to save build time.
   constexpr int kUnroll = kRegisters > 1 && kRows >= kTileRows - 1 ? 4 / Math::kPhases : 1;
-  // One row, or two by several panels, are best left to the CPU's own prefetcher.
+  // Unless the plan says otherwise, one row, or two by several panels, are left to the CPU's own prefetcher.
   constexpr bool kPrefetches = kRows > (kPanels == 1 ? 1 : 2);
   int64_t left = steps;
+  if constexpr (!kPrefetches && kPanels > 1 && native::kBytes == 64) {
+    for (; tiles.aids_streams && left > 0; --left) advance.template operator()<1, true>();
+  }
   // Three or four prefetches a step cost a twentieth, which a B in L1 can save.
   if constexpr (kUnroll == 4 && kStepBytes > 128) {
     for (; b_ahead == 0 && left >= kUnroll; left -= kUnroll) advance.template operator()<kUnroll, false>();
