@@ -8,6 +8,7 @@ import pytest
 
 import kernlet
 from command import run, start
+from cpu import takes_bf16_dot
 from text_models import babbler, reciter, save_with_tokenizer
 
 
@@ -93,7 +94,7 @@ def test_info_shows_every_kernel_on_the_chosen_target(isa):
     assert (info["version"], info["isa_variant"], info["threads"]) == (1, isa, 5)
     for kernel, target in info["kernels"].items():
         # Only products of bf16 have code of their own for that variant.
-        falls_back = isa == "avx512-bf16" and not kernel.startswith("gemm/bf16")
+        falls_back = isa == "avx512-bf16" and not (kernel.startswith("gemm/bf16") and takes_bf16_dot(isa))
         assert target == ("avx512-vnni" if falls_back else isa.removesuffix("-base")), kernel
 
 

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 from numpy.lib.stride_tricks import as_strided
 
 import kernlet
-from kernlet._host import proc_field
+from cpu import takes_bf16_dot
 
 # Half types are summed in f32, so their error is that of rounding the result.
 TOLERANCES = {np.float32: 1e-5, np.float64: 1e-13, np.float16: 2**-11, ml_dtypes.bfloat16: 2**-8}
@@ -136,9 +136,7 @@ def test_constants_halves_and_bytes_take_their_paths(target):
     kernlet.matmul(square.astype(np.float16), square.astype(np.float16))
     assert kernlet.last_path() == f"gemm/f16/{target}/packed"
     kernlet.matmul(square.astype(ml_dtypes.bfloat16), square.astype(ml_dtypes.bfloat16))
-    dot_pays = (
-        kernlet._core.isa_variant() == "avx512-bf16" and proc_field("cpuinfo", "vendor_id") == "AuthenticAMD"
-    )
+    dot_pays = takes_bf16_dot(kernlet._core.isa_variant())
     assert kernlet.last_path() == f"gemm/bf16/{'avx512-bf16' if dot_pays else target}/packed"
     a, b = square.astype(np.uint8), square.astype(np.int8)
     for rows, right, path in [
