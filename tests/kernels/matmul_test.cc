@@ -245,6 +245,27 @@ TEST(Matmul, Bf16TakesTheDotInstructionWhereItPays) {
   });
 }
 
+// Between an eighth and a quarter of L2.
+TEST(Matmul, AMiddlingBIsPackedForThreadsOrOddRowsWithTheSameBits) {
+  const int64_t k = std::clamp<int64_t>(os::l2_cache_bytes(), 256 << 10, 1 << 20) / 5 / (128 * 4);
+  Inputs inputs(0);
+  const View a = inputs.values({70, k}, DType::f32), b = inputs.values({k, 128}, DType::f32);
+  on_every_target([&] {
+    const auto product_on = [&](int threads, const View& right) {
+      LentExecutor executor(threads);
+      const View out = inputs.output({70, right.shape[1]});
+      matmul(a, right, out, workspace(), executor);
+      return numbers_of(out);
+    };
+    const Numbers alone = product_on(1, b);
+    EXPECT_EQ(path_kind(), "small");
+    EXPECT_TRUE(product_on(2, b) == alone);
+    EXPECT_EQ(path_kind(), "packed");
+    product_on(1, inputs.values({k, 127}, DType::f32));
+    EXPECT_EQ(path_kind(), "packed");
+  });
+}
+
 TEST(Matmul, ThreadsChangeNoBitAndSmallProductsTakeNone) {
   const Bf16DotForced forced;
   ThreadPool pools[] = {ThreadPool(2), ThreadPool(3), ThreadPool(8)};

@@ -115,7 +115,15 @@ const Arithmetic* bf16_dot([[maybe_unused]] DType dtype) {
   return nullptr;
 }
 
-BSource choose_source(const Problem& p, bool has_bf16_dot) {
+// Up to a quarter of L2, packing gains less than it costs. From half of that, it gains 5-50% if threads share
+// B or its rows straddle cache lines. The bits are the same either way.
+bool is_small(const Problem& p, bool threads_share_b) {
+  const int64_t row_bytes = std::abs(p[kB].row_bytes()), bytes = p.k * row_bytes;
+  if (element_bytes(p[kB].dtype) < 4 || bytes > half_of_l2() / 2) return false;
+  return bytes < half_of_l2() / 4 || (!threads_share_b && row_bytes % 64 == 0);
+}
+
+BSource choose_source(const Problem& p, bool has_bf16_dot, bool threads_share_b) {
   // The dot instruction needs pairs, and is worth packing them for once B is read twice.
   const bool converts =
       has_bf16_dot ? p.m > kOneSweepRows : element_bytes(p[kB].dtype) == 2 && p.m > kSkinnyHalfRows;
@@ -124,9 +132,8 @@ BSource choose_source(const Problem& p, bool has_bf16_dot) {
   const bool few_rows = p.m <= (p.is_integer() ? kSkinnyIntegerRows : kSkinnyRows);
   if (few_rows && b.row_stride == 1 && suits_dots(p.m, p.k)) return BSource::columns_in_place;
   if (b.column_stride != 1 || converts) return BSource::packed_here;
-  // Up to a quarter of L2, packing gains less than it costs.
-  const bool stays_cached = element_bytes(b.dtype) >= 4 && p.k * std::abs(b.row_bytes()) <= half_of_l2() / 2;
-  return few_rows || stays_cached || is_one_narrow_panel(p) ? BSource::rows_in_place : BSource::packed_here;
+  const bool in_place = few_rows || is_small(p, threads_share_b) || is_one_narrow_panel(p);
+  return in_place ? BSource::rows_in_place : BSource::packed_here;
 }
 
 // The farther away B is, the more it depends on the CPU's prefetcher, which follows few streams.
@@ -144,10 +151,10 @@ bool is_large_and_packed(const Plan& plan) {
   return plan.b_source == BSource::packed_here && plan.prefetches;
 }
 
-void choose_kernel(Plan& plan, const Problem& p) {
+void choose_kernel(Plan& plan, const Problem& p, bool threads_share_b) {
   const Arithmetic& plain = arithmetic_for(p[kA].dtype);
   const Arithmetic* pairs = bf16_dot(p[kA].dtype);
-  plan.b_source = choose_source(p, pairs != nullptr);
+  plan.b_source = choose_source(p, pairs != nullptr, threads_share_b);
   const bool dots = plan.b_source == BSource::columns_in_place;
   const Arithmetic& math =
       pairs != nullptr && (dots || plan.b_source == BSource::packed_here) ? *pairs : plain;
@@ -301,8 +308,8 @@ Plan make_plan(Problem& problem, Batch& batch, int most_threads) {
   const Problem& p = problem;
 
   Plan plan{};
-  choose_kernel(plan, p);
   const int64_t products = batch.count();
+  choose_kernel(plan, p, most_threads > 1 && products == 1);
   plan.part = choose_part(plan, p, products);
 
   // About 64 bytes of operands are multiplied in a cycle, and 16 arrive from the caches.
