@@ -266,6 +266,29 @@ TEST(Matmul, AMiddlingBIsPackedForThreadsOrOddRowsWithTheSameBits) {
   });
 }
 
+TEST(Matmul, OneThreadReadsLongRowsFromL2InSlabsWithTheBitsOfPacking) {
+  const bool of_this_cpu = streams_best_unaided().exchange(false);
+  const int64_t bytes = std::clamp<int64_t>(os::l2_cache_bytes(), 256 << 10, 1 << 20) * 3 / 4;
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    const int64_t n = 4160 / element_bytes(dtype), k = bytes / 4160;
+    Inputs inputs(0);
+    const View a = inputs.values({61, k}, dtype), b = inputs.values({k, n}, dtype);
+    on_every_target([&] {
+      const auto product_on = [&](int threads) {
+        LentExecutor executor(threads);
+        const View out = inputs.output({61, n}, dtype);
+        matmul(a, b, out, workspace(), executor);
+        return numbers_of(out);
+      };
+      const Numbers alone = product_on(1);
+      EXPECT_EQ(path_kind(), isa() == "avx512" ? "skinny-m" : "packed");
+      EXPECT_TRUE(product_on(2) == alone);
+      EXPECT_EQ(path_kind(), "packed");
+    });
+  }
+  streams_best_unaided() = of_this_cpu;
+}
+
 TEST(Matmul, ThreadsChangeNoBitAndSmallProductsTakeNone) {
   const Bf16DotForced forced;
   ThreadPool pools[] = {ThreadPool(2), ThreadPool(3), ThreadPool(8)};

@@ -117,7 +117,9 @@ class Block {
       tiles.a = a + done * (element_bytes(math_.sum_type) / math_.step_values);
       tiles.b.data = b.data + done * b.step_bytes;
       tiles.depth = smaller(plan_.slab, depth - done);
-      tiles.accumulate = k + done == 0 ? Accumulate::store : Accumulate::add;
+      tiles.accumulate = k + done == 0         ? Accumulate::store
+                         : plan_.resumes_slabs ? Accumulate::resume
+                                               : Accumulate::add;
       tiles.next_a = plan_.prefetches ? next_chunk_of_a(row, k + done, tiles.depth) : Lookahead{};
       tiles.b_ahead = plan_.prefetches && row == 0 ? distance_to_next(b, k + done) : 0;
       if (plan_.prefetches_along_rows) tiles.b_ahead = kNextTileBytes;

@@ -29,6 +29,7 @@ constexpr int64_t kNarrowPanelSlice = 1024;
 // A few rows of A meet this many rows of B at a time. Each is a stream to the CPU's prefetcher, and may
 // take a way of the same set of L1.
 constexpr int64_t kShortSlab = 8;
+constexpr int64_t kLongSlab = 64;
 // From here on, one row's sums no longer fit a tile's registers a few times over, and pass through L1.
 constexpr int64_t kLongRowBytes = 1024;
 
@@ -56,10 +57,12 @@ constexpr int64_t kColumnMultiple = 64;
 constexpr int64_t kSmallSide = 256;
 static_assert((kSmallSide + 1) * (kSmallSide * 8 + 64) <= kSumBytes);
 
-int64_t half_of_l2() {
-  static const int64_t bytes = std::clamp(os::l2_cache_bytes() / 2, kPackedBBytes / 4, kPackedBBytes);
+int64_t l2_bytes() {
+  static const int64_t bytes = os::l2_cache_bytes();
   return bytes;
 }
+
+int64_t half_of_l2() { return std::clamp(l2_bytes() / 2, kPackedBBytes / 4, kPackedBBytes); }
 
 void transpose(Problem& problem, Batch& batch) {
   std::swap(problem.m, problem.n);
@@ -123,6 +126,16 @@ bool is_small(const Problem& p, bool threads_share_b) {
   return bytes < half_of_l2() / 4 || (!threads_share_b && row_bytes % 64 == 0);
 }
 
+// A lone thread on Intel's AVX-512 cores gains 4-17% by reading long rows from L2 in slabs, for up to twice
+// the skinny rows. Within one slice, slabs can resume their sums, and so keep the bits of packing.
+bool suits_resumed_slabs(const Problem& p, bool threads_share_b) {
+  const int64_t row_bytes = std::abs(p[kB].row_bytes());
+  return p.m > kSkinnyRows && p.m <= 2 * kSkinnyRows && p.k <= kSliceSteps && !threads_share_b &&
+         element_bytes(p[kB].dtype) >= 4 && row_bytes >= 2 * kLongRowBytes && row_bytes % 64 == 0 &&
+         p.k * row_bytes <= l2_bytes() && !is_small(p, false) && active_target() >= Target::avx512_base &&
+         !streams_best_unaided();
+}
+
 BSource choose_source(const Problem& p, bool has_bf16_dot, bool threads_share_b) {
   // The dot instruction needs pairs, and is worth packing them for once B is read twice.
   const bool converts =
@@ -132,14 +145,15 @@ BSource choose_source(const Problem& p, bool has_bf16_dot, bool threads_share_b)
   const bool few_rows = p.m <= (p.is_integer() ? kSkinnyIntegerRows : kSkinnyRows);
   if (few_rows && b.row_stride == 1 && suits_dots(p.m, p.k)) return BSource::columns_in_place;
   if (b.column_stride != 1 || converts) return BSource::packed_here;
-  const bool in_place = few_rows || is_small(p, threads_share_b) || is_one_narrow_panel(p);
+  const bool in_place = few_rows || is_small(p, threads_share_b) || suits_resumed_slabs(p, threads_share_b) ||
+                        is_one_narrow_panel(p);
   return in_place ? BSource::rows_in_place : BSource::packed_here;
 }
 
 // The farther away B is, the more it depends on the CPU's prefetcher, which follows few streams.
 int64_t slab_of_several_sweeps(const Problem& p) {
   const int64_t bytes = p.k * p.n * element_bytes(p[kB].dtype);
-  return bytes >= kUncachedBytes ? 16 : bytes >= kPrefetchedBytes ? 32 : 64;
+  return bytes >= kUncachedBytes ? 16 : bytes >= kPrefetchedBytes ? 32 : kLongSlab;
 }
 
 bool has_long_rows_beyond_l2(const Problem& p) {
@@ -190,6 +204,10 @@ void choose_kernel(Plan& plan, const Problem& p, bool threads_share_b) {
         plan.slice = plan.slab = kNarrowPanelSlice;
         plan.prefetches = false;
       }
+      if (suits_resumed_slabs(p, threads_share_b)) {
+        plan.slab = kLongSlab;
+        plan.resumes_slabs = plan.prefetches_along_rows = true;
+      }
       if (p.m > kSkinnyRows || p.k <= kShortSlab) break;
       plan.prefetches_along_rows = has_long_rows_beyond_l2(p);
       // More rows of A have more sums to load and store for each slab. Short rows of B go as many as fit L1.
@@ -215,6 +233,7 @@ const char* name_path(const Plan& plan, const Problem& p, bool few_columns, int6
   const bool flipped = (plan.b_source == BSource::columns_in_place) != few_columns;
   if (p.m == 1) return flipped ? "gemv-t" : "gemv";
   if (few_columns) return flipped ? "skinny-n-t" : "skinny-n";
+  if (plan.resumes_slabs) return "skinny-m";
   if (p.m > kSkinnyRows) return is_one_narrow_panel(p) ? "skinny-n" : "small";
   return flipped ? "skinny-m-t" : "skinny-m";
 }
