@@ -52,7 +52,13 @@ def test_random_models(family, changes, tmp_path):
     ],
 )
 def test_a_real_model(name, prompt):
-    folder = locate(name)
+    try:
+        folder = locate(name)
+    except kernlet.Error as error:
+        # Not every mirror of the hub has the chat model. DistilGPT2 is always required.
+        if name == DEFAULT_MODEL and "cannot be downloaded" in str(error):
+            pytest.skip(str(error))
+        raise
     theirs, tokenizer = load(folder), AutoTokenizer.from_pretrained(folder)
     if isinstance(prompt, str):
         ids = tokenizer.encode(prompt)
