@@ -34,6 +34,7 @@ X86Features read_features() {
   __get_cpuid_max(0, &ebx);
   features.is_amd = ebx == signature_AMD_ebx;
   __get_cpuid(1, &eax, &ebx, &features.leaf1_ecx, &edx);
+  features.family = (eax >> 8 & 0xf) + (eax >> 20 & 0xff);
   __get_cpuid_count(7, 0, &eax, &features.leaf7_ebx, &features.leaf7_ecx, &edx);
   if (eax >= 1) __get_cpuid_count(7, 1, &features.leaf7_1_eax, &ebx, &ecx, &edx);
   if ((features.leaf1_ecx & bit_OSXSAVE) != 0) {
@@ -104,9 +105,9 @@ Target best_target(const X86Features& features) {
   return has(features.leaf7_1_eax, {kBf16}) ? Target::avx512_bf16 : Target::avx512_vnni;
 }
 
-// AMD with AVX-512 is Zen 4 or later. Only Zen 4 is measured.
+// Zen 4, which is family 25 with AVX-512. Without prefetches, Zen 5 loses up to half its speed.
 bool streams_best_unaided(const X86Features& features) {
-  return features.is_amd && best_target(features) >= Target::avx512_base;
+  return features.is_amd && features.family == 25 && best_target(features) >= Target::avx512_base;
 }
 
 std::atomic<bool>& streams_best_unaided() {

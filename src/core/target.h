@@ -22,6 +22,7 @@ struct X86Features {
   uint32_t leaf7_1_eax = 0;
   uint64_t saved_state = 0;  // XCR0
   bool is_amd = false;
+  uint32_t family = 0;
 };
 
 Target best_target(const X86Features& features);

@@ -31,15 +31,18 @@ TEST(Target, RegistersThatTheOsDoesNotSaveAreNotUsed) {
   for (const int bit : {5, 6, 7}) EXPECT_EQ(best_without(&X86Features::saved_state, bit), Target::avx2_base);
 }
 
-TEST(Target, OnlyAmdWithAvx512StreamsUnaided) {
+TEST(Target, OnlyZen4StreamsUnaided) {
   X86Features features = kEverything;
   EXPECT_FALSE(streams_best_unaided(features));
   features.is_amd = true;
+  features.family = 26;
+  EXPECT_FALSE(streams_best_unaided(features));
+  features.family = 25;
   EXPECT_TRUE(streams_best_unaided(features));
   features.leaf7_ebx = 1 << 5;  // AVX2 alone, as Zen 3 has
   EXPECT_FALSE(streams_best_unaided(features));
 #if defined(__x86_64__)
-  EXPECT_EQ(streams_best_unaided(), __builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f"));
+  EXPECT_EQ(streams_best_unaided(), __builtin_cpu_is("amdfam19h") && __builtin_cpu_supports("avx512f"));
 #endif
 }
 

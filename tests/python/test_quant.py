@@ -60,8 +60,8 @@ def test_vec_dot_is_the_product_of_the_stored_values(format, target):
 
 
 def one_token_path():
-    is_amd = proc_field("cpuinfo", "vendor_id") == "AuthenticAMD"
-    return "stream-unaided" if is_amd and "avx512f" in proc_field("cpuinfo", "flags") else "stream"
+    is_zen_3_or_4 = proc_field("cpuinfo", "cpu family") == "25"
+    return "stream-unaided" if is_zen_3_or_4 and "avx512f" in proc_field("cpuinfo", "flags") else "stream"
 
 
 @pytest.mark.parametrize("format", BLOCK_FORMATS)
