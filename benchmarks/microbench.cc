@@ -38,7 +38,7 @@ void run(int count, char** arguments) {
   if (shapes.empty()) shapes = {{1, 1024, 1024}, {128, 1024, 1024}};
   for (const KernelEntry& kernel : registered_kernels()) {
     for (const Inputs::Sizes& sizes : shapes) {
-      const std::string name = concat(kernel.name, '/', sizes.m, 'x', sizes.n, 'x', sizes.k);
+      const std::string name = text_of(kernel.name, '/', sizes.m, 'x', sizes.n, 'x', sizes.k);
       benchmark::RegisterBenchmark(name.c_str(), time_kernel, &kernel, sizes)
           ->UseRealTime()
           ->Unit(benchmark::kMicrosecond);

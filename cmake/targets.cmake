@@ -16,6 +16,7 @@ set(avx512_vnni_settings avx512.h 64 ${avx512_flags} -mavx512vnni)
 set(avx512_bf16_settings ${avx512_vnni_settings} -mavx512bf16)
 
 # A variant that few kernels gain from compiles only their files, which keeps the build short.
+set(avx512_vnni_only "/(ceiling|linear|matmul|quant)/")
 set(avx512_bf16_only "/matmul/bf16_dot\\.simd\\.cc$")
 
 if(KERNLET_MAX_ISA)

@@ -22,3 +22,10 @@ def target(request):
     """Runs a test on every target that this CPU has. Gives the target's name in paths."""
     kernlet.set_max_isa(request.param)
     return request.param.removesuffix("-base").replace("-bf16", "-vnni")
+
+
+@pytest.fixture(params=[name for name in kernlet.available_isas() if not name.endswith(("-vnni", "-bf16"))])
+def base_target(request):
+    """The same for the kernels that have no use for a variant: all but the products."""
+    kernlet.set_max_isa(request.param)
+    return kernlet.isa()

@@ -10,6 +10,33 @@
 
 namespace kernlet {
 
+struct AttentionOptions {
+  /// Broadcasts to [batch, heads, queries, keys]. Booleans are true where a key is seen; floats are added to
+  /// the scores, and -infinity hides a key.
+  ConstView mask = {};
+  /// Query i sees the keys up to i + causal_offset.
+  bool causal = false;
+  /// By default, the last query lines up with the last valid key.
+  std::optional<int64_t> causal_offset = {};
+  /// Multiplies the scores. By default 1 / sqrt(key width).
+  std::optional<float> scale = {};
+  /// Unless it is 0, a score becomes softcap * tanh(score / softcap), before the mask.
+  float softcap = 0;
+  /// How many keys a query sees, ending with its own. It implies `causal`.
+  std::optional<int64_t> window = {};
+  /// [batch] of i32 or i64: how many of each sequence's keys are valid.
+  ConstView lengths = {};
+};
+
+/// Enough for any number of queries and keys on `threads` threads. With less, fewer threads are used.
+int64_t attention_workspace_bytes(int64_t key_width, int64_t value_width, int threads);
+
+/// out = softmax(scale * q @ k.T + mask) @ v, for views of [batch, heads, tokens, width]. `k` and `v` may
+/// have fewer heads, each shared by a run of the queries'. A query that sees no key gives zeros. `out` may be
+/// `q`.
+void attention(const ConstView& q, const ConstView& k, const ConstView& v, const AttentionOptions& options,
+               const View& out, Workspace workspace, Executor& executor = default_executor());
+
 /// int8 keeps one f32 scale for each key and each value of each head.
 enum class KvType : uint8_t { f32, f16, int8 };
 
@@ -49,7 +76,7 @@ class KvCache {
   int64_t length_ = 0;
 };
 
-struct AttentionOptions {
+struct CachedAttentionOptions {
   /// Multiplies the scores. By default 1 / sqrt(head_dim).
   std::optional<float> scale;
   /// How many keys a query sees, its own included. By default all up to its own.
@@ -61,7 +88,7 @@ int64_t cached_attention_workspace_bytes(const KvShape& shape, int64_t query_hea
 
 /// Causal attention for the last tokens appended to `cache`. Queries and out are [tokens, heads,
 /// head_dim], where each run of heads / cache.shape().heads query heads shares one key head.
-void cached_attention(const ConstView& queries, const KvCache& cache, const AttentionOptions& options,
+void cached_attention(const ConstView& queries, const KvCache& cache, const CachedAttentionOptions& options,
                       const View& out, Workspace workspace, Executor& executor = default_executor());
 
 }  // namespace kernlet

@@ -3,6 +3,8 @@
 // Every kernel.
 
 #include "kernlet/attention.h"
+#include "kernlet/conv.h"
+#include "kernlet/copy.h"
 #include "kernlet/cpu.h"
 #include "kernlet/elementwise.h"
 #include "kernlet/error.h"
@@ -10,4 +12,6 @@
 #include "kernlet/matmul.h"
 #include "kernlet/norm.h"
 #include "kernlet/quant.h"
+#include "kernlet/recurrent.h"
+#include "kernlet/reduce.h"
 #include "kernlet/rope.h"

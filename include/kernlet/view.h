@@ -13,14 +13,15 @@
 
 namespace kernlet {
 
-/// Every kernel takes the first three. A kernel that takes others says so.
-enum class DType : uint8_t { f32, f16, bf16, f64, i8, u8, i32 };
+/// Every kernel takes the first three. A kernel that takes others says so. A boolean is a byte, true
+/// unless it is 0.
+enum class DType : uint8_t { f32, f16, bf16, f64, i8, u8, i32, i64, boolean };
 
 std::string_view name(DType dtype);
 [[gnu::always_inline]] constexpr int64_t element_bytes(DType dtype) {
   if (dtype == DType::f32 || dtype == DType::i32) return 4;
   if (dtype == DType::f16 || dtype == DType::bf16) return 2;
-  return dtype == DType::f64 ? 8 : 1;
+  return dtype == DType::f64 || dtype == DType::i64 ? 8 : 1;
 }
 
 constexpr DType dtype_of(const float*) { return DType::f32; }
@@ -30,6 +31,8 @@ constexpr DType dtype_of(const double*) { return DType::f64; }
 constexpr DType dtype_of(const int8_t*) { return DType::i8; }
 constexpr DType dtype_of(const uint8_t*) { return DType::u8; }
 constexpr DType dtype_of(const int32_t*) { return DType::i32; }
+constexpr DType dtype_of(const int64_t*) { return DType::i64; }
+constexpr DType dtype_of(const bool*) { return DType::boolean; }
 
 inline constexpr int kMaxRank = 8;
 

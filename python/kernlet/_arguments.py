@@ -2,7 +2,7 @@
 
 import numbers
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from enum import StrEnum
 from typing import Any, TypeAlias
 
@@ -18,6 +18,15 @@ Tensor: TypeAlias = Any
 
 
 FLOAT_NAMES = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}
+TYPE_NAMES = FLOAT_NAMES | {
+    "float64": "f64",
+    "int8": "i8",
+    "uint8": "u8",
+    "int32": "i32",
+    "int64": "i64",
+    "bool": "bool",
+}
+_MAX_AXES = 8
 
 
 class WeightFormat(StrEnum):
@@ -50,6 +59,49 @@ def as_array(operation: str, name: str, value: Tensor) -> Array:
         return np.from_dlpack(value) if bits is None else bits.view(bfloat16())
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise Error(f"{operation}: cannot read {name} as a CPU array: {error}") from None
+
+
+def introduce(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The compiled module knows a dtype by its identity, which an unpickled array's lacks. This is the one."""
+    usual = np.dtype(bfloat16() if dtype.name == "bfloat16" else dtype.name)
+    _core.introduce_dtype(_core.DType[TYPE_NAMES[dtype.name]], usual)
+    return usual
+
+
+for _name in TYPE_NAMES.keys() - {"bfloat16"}:
+    introduce(np.dtype(_name))
+
+
+def known(operation: str, name: str, value: Tensor, types: Collection[str] = TYPE_NAMES) -> Array:
+    """`value` as an array whose dtype the compiled module knows."""
+    array = as_array(operation, name, value)
+    if array.dtype.name not in types or not array.dtype.isnative:
+        raise Error(f"{operation}: {name} has type {array.dtype}; expected {' or '.join(types)}")
+    if array.ndim > _MAX_AXES:
+        raise Error(f"{operation}: {name} has {array.ndim} axes; expected at most {_MAX_AXES}")
+    dtype = introduce(array.dtype)
+    return array if array.dtype is dtype else array.view(dtype)
+
+
+def readable(operation: str, name: str, value: Tensor, types: Collection[str] = TYPE_NAMES) -> Array:
+    array = known(operation, name, value, types)
+    return array if array.flags.aligned else array.copy()
+
+
+def writable(operation: str, name: str, value: Tensor) -> tuple[Array, Array]:
+    """An output as an array, and what the kernel is to write: the same memory, or an aligned copy of it."""
+    array = known(operation, name, value)
+    require_writable(operation, value, array, name)
+    return value if isinstance(value, np.ndarray) else array, array if array.flags.aligned else array.copy()
+
+
+def number_like(operation: str, name: str, value: float, dtype: np.dtype[Any]) -> Array:
+    """A Python number beside arrays takes their type, as in NumPy."""
+    if dtype.kind in "iu" and not (
+        isinstance(value, int) and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+    ):
+        raise Error(f"{operation}: {name} is {value!r:.60}; expected a whole number that fits {dtype}")
+    return np.array(value if dtype.kind in "iu" else real(operation, name, value), dtype)
 
 
 def floats(operation: str, name: str, value: Tensor) -> Array:
@@ -133,10 +185,10 @@ def native(array: Array) -> Array:
     return aligned.view(np.uint16) if float_name(array.dtype) == "bf16" else aligned
 
 
-def require_writable(operation: str, out: Tensor, array: Array) -> None:
+def require_writable(operation: str, out: Tensor, array: Array, name: str = "out") -> None:
     """`array` is `out` as NumPy sees it, which for a list would be a copy."""
     if not array.flags.writeable or not (hasattr(out, "__dlpack__") or isinstance(out, memoryview)):
-        raise Error(f"{operation}: out is not a writable array")
+        raise Error(f"{operation}: {name} is not a writable array")
 
 
 def fill(
@@ -161,11 +213,11 @@ def fill(
         if target.dtype != dtype and not (float_name(target.dtype) and float_name(np.dtype(dtype))):
             raise Error(f"{operation}: out has type {target.dtype}; expected {np.dtype(dtype)}")
         require_writable(operation, out, target)
-        direct = (
-            target.flags.aligned
-            and (target.flags.c_contiguous or not flattens)
-            and not any(array is not None and _clashes(array, target) for array in inputs)
-        )
+        if any(array is not None and _clashes(array, target) for array in inputs):
+            raise Error(
+                f"{operation}: out partly overlaps an input; expected the same array, or memory of its own"
+            )
+        direct = target.flags.aligned and (target.flags.c_contiguous or not flattens)
     result = target if direct else np.empty(shape, target.dtype)
     kernel(*(None if array is None else native(array) for array in inputs), native(result))
     if not direct:
@@ -175,7 +227,7 @@ def fill(
 
 def _clashes(array: Array, out: Array) -> bool:
     """Kernels can work in place, but not on arrays that overlap in any other way."""
-    if not np.may_share_memory(array, out):
+    if not np.shares_memory(array, out):
         return False
     return (array.ctypes.data, array.shape, array.strides, array.dtype) != (
         out.ctypes.data,

@@ -1,4 +1,4 @@
-"""RoPE, and causal attention over a KV cache. Arrays are [tokens, heads, dim]."""
+"""Attention. For RoPE and the KV cache, arrays are [tokens, heads, dim]."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -25,6 +25,31 @@ from kernlet._core import Error
 
 _SCALING_KEYS = ("factor", "low_freq_factor", "high_freq_factor", "original_max_position_embeddings")
 _MAX_DIM = 1024
+
+
+def attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None = None,
+    causal: bool = False,
+    causal_offset: int | None = None,
+    scale: float | None = None,
+    softcap: float = 0.0,
+    window: int | None = None,
+    *,
+    lengths: Tensor | None = None,
+    out: Tensor | None = None,
+) -> Array:
+    """softmax(scale * q @ k.T + mask) @ v, for arrays of [batch, heads, tokens, dim].
+
+    `k` and `v` may have fewer heads, each shared by a run of the queries'. A boolean `mask` is True where a key is
+    seen, and a float one is added. With `causal`, query i sees the keys up to i + causal_offset; by default the last
+    query lines up with the last valid key. `window` counts the keys seen, the query's own included, and implies
+    `causal`. `lengths` gives each sequence's number of valid keys. A `softcap` turns a score into
+    softcap * tanh(score / softcap). A query that sees no key gives zeros.
+    """
+    return _core.attention(q, k, v, mask, bool(causal), causal_offset, scale, softcap, window, lengths, out)
 
 
 def rope_frequencies(dim: int, theta: float = 10000.0, scaling: Mapping[str, Any] | None = None) -> Array:

@@ -11,29 +11,18 @@ from typing import Any
 import numpy as np
 
 from kernlet import _core
-from kernlet._arguments import FLOAT_NAMES, Array, Tensor, as_array, real, require_writable
+from kernlet._arguments import FLOAT_NAMES, Array, Tensor, as_array, known, real, require_writable
 from kernlet._core import Error
 
 _REALS = FLOAT_NAMES | {"float64": "f64"}
 _BYTES = {"uint8": "u8", "int8": "i8"}
 _SUMS = {"int32": "i32"}
-_MAX_AXES = 8
-
-_core.introduce_dtype(_core.DType.i32, np.dtype(np.int32))
 
 
 def _checked(operation: str, name: str, value: Tensor, types: dict[str, str]) -> Array:
     if isinstance(value, PackedMatrix):
         raise Error(f"{operation}: {name} is a PackedMatrix, which only a product's b can be")
-    array = as_array(operation, name, value)
-    if array.dtype.name not in types or not array.dtype.isnative:
-        raise Error(f"{operation}: {name} has type {array.dtype}; expected {' or '.join(types)}")
-    if array.ndim > _MAX_AXES:
-        raise Error(f"{operation}: {name} has {array.ndim} axes; expected at most {_MAX_AXES}")
-    # The module knows a dtype by its identity, which an unpickled array's lacks.
-    dtype = np.dtype(array.dtype.type)
-    _core.introduce_dtype(_core.DType[types[dtype.name]], dtype)
-    return array if array.dtype is dtype else array.view(dtype)
+    return known(operation, name, value, types)
 
 
 def _input(operation: str, name: str, value: Tensor, types: dict[str, str]) -> Array:

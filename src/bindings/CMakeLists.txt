@@ -2,7 +2,8 @@ kernlet_find_python_package(nanobind_package nanobind)
 find_package(nanobind CONFIG REQUIRED HINTS "${nanobind_package}/cmake")
 
 # Symbols are kept, so that a profile names the kernels.
-nanobind_add_module(_core NOSTRIP NB_SUPPRESS_WARNINGS kernels.cc matmul.cc models.cc module.cc numpy.cc)
+nanobind_add_module(_core NOSTRIP NB_SUPPRESS_WARNINGS
+  call.cc elementwise.cc kernels.cc layers.cc matmul.cc models.cc module.cc numpy.cc rows.cc)
 target_link_libraries(_core PRIVATE kernlet kernlet_options kernlet_json)
 
 # Benchmark results name the revision that was compiled.

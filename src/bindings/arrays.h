@@ -39,6 +39,9 @@ std::span<T> span(const Flat<T>& array) {
 
 void bind_kernels(nb::module_& module);
 void bind_matmul(nb::module_& module);
+void bind_elementwise(nb::module_& module);
+void bind_rows(nb::module_& module);
+void bind_layers(nb::module_& module);
 void bind_models(nb::module_& module);
 
 }  // namespace kernlet::python

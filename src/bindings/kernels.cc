@@ -13,49 +13,6 @@ namespace {
 
 using Bytes = Flat<const uint8_t>;
 
-template <void (*kKernel)(const ConstView&, const View&, Executor&)>
-void bind_unary(nb::module_& module, const char* name) {
-  module.def(
-      name, [](const Input& x, const Output& out) { kKernel(view(x), view(out), default_executor()); },
-      ReleaseGil());
-}
-
-void bind_rows(nb::module_& module) {
-  bind_unary<exp>(module, "exp");
-  bind_unary<log>(module, "log");
-  bind_unary<sigmoid>(module, "sigmoid");
-  bind_unary<silu>(module, "silu");
-  bind_unary<gelu>(module, "gelu");
-  bind_unary<gelu_tanh>(module, "gelu_tanh");
-
-  nb::enum_<Activation>(module, "Activation")
-      .value("silu", Activation::silu)
-      .value("gelu", Activation::gelu)
-      .value("gelu_tanh", Activation::gelu_tanh);
-  module.def(
-      "gated_activation",
-      [](Activation activation, const Input& gate, const Input& up, const Output& out) {
-        gated_activation(activation, view(gate), view(up), view(out));
-      },
-      ReleaseGil());
-  module.def(
-      "softmax", [](int axis, const Input& x, const Output& out) { softmax(view(x), axis, view(out)); },
-      ReleaseGil());
-  module.def(
-      "rms_norm",
-      [](float eps, const Input& x, const Input& weight, const Output& out) {
-        rms_norm(view(x), view(weight), eps, view(out));
-      },
-      ReleaseGil());
-  module.def(
-      "layer_norm",
-      [](float eps, const Input& x, const Input& weight, const std::optional<Input>& bias,
-         const Output& out) {
-        layer_norm(view(x), view(weight), view(bias.value_or(Input())), eps, view(out));
-      },
-      nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), ReleaseGil());
-}
-
 void bind_rope(nb::module_& module) {
   using Kind = RopeScaling::Kind;
   nb::enum_<Kind>(module, "RopeScaling")
@@ -171,7 +128,6 @@ void bind_attention(nb::module_& module) {
 }  // namespace
 
 void bind_kernels(nb::module_& module) {
-  bind_rows(module);
   bind_rope(module);
   bind_quant(module);
   bind_linear(module);

@@ -101,5 +101,8 @@ NB_MODULE(_core, module) {
   bind_numpy(module);
   bind_kernels(module);
   bind_matmul(module);
+  bind_elementwise(module);
+  bind_rows(module);
+  bind_layers(module);
   bind_models(module);
 }

@@ -20,7 +20,7 @@ constexpr int kAligned = 0x100, kWritable = 0x400;
 
 // References that are never released, since a thread may still be in a kernel at exit.
 nb::handle array_type, empty_function;
-nb::handle dtypes[static_cast<int>(DType::i32) + 1];
+nb::handle dtypes[static_cast<int>(DType::boolean) + 1];
 
 }  // namespace
 
@@ -43,6 +43,8 @@ Borrowed::Borrowed(nb::handle array, bool writable) : usable_(array.is_none()) {
   view_.shape = Dims(std::span(sizes, fields.rank));
   view_.strides = Dims(std::span(strides, fields.rank));
 }
+
+nb::handle dtype_object(DType dtype) { return dtypes[static_cast<int>(dtype)]; }
 
 nb::object new_array(const Dims& shape, DType dtype) {
   dense_strides(shape);

@@ -16,6 +16,8 @@ namespace kernlet {
 [[gnu::always_inline]] constexpr int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 [[gnu::always_inline]] constexpr int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
 
+inline constexpr int64_t kCacheLine = 64;
+
 // The width of a vector in every kernel, whatever the width of the registers.
 inline constexpr int kLanes = 16;
 

@@ -38,6 +38,8 @@ void pin(std::thread& thread, int cpu);
 
 // Of one core, or 0 if the system does not say.
 int64_t l2_cache_bytes();
+// Of the one that the first CPU uses, or 0.
+int64_t last_level_cache_bytes();
 
 // Changes in the child of every fork.
 unsigned fork_generation();

@@ -7,6 +7,8 @@
 
 #include <atomic>
 #include <cerrno>
+#include <cstdio>
+#include <cstdlib>
 #include <system_error>
 
 #include "core/os.h"
@@ -113,6 +115,20 @@ int64_t l2_cache_bytes() {
 #else
   return 0;
 #endif
+}
+
+// Not sysconf, which adds up all the caches of an AMD socket. Nor a stream, since kernels may not allocate.
+int64_t last_level_cache_bytes() {
+  int64_t largest = 0;
+  for (int index = 0;; ++index) {
+    char path[64], kilobytes[24] = {};
+    std::snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/cache/index%d/size", index);
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return largest;
+    if (read(file, kilobytes, sizeof kilobytes - 1) > 0)
+      largest = std::max<int64_t>(largest, std::strtoll(kilobytes, nullptr, 10) << 10);
+    close(file);
+  }
 }
 
 unsigned fork_generation() {

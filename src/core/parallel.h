@@ -15,10 +15,25 @@ inline constexpr int kCacheLinePair = 128;
 // Handing out a task costs about half a microsecond, so a thread must have a few to do.
 inline constexpr int64_t kMinCyclesPerTask = 8192;
 
+// For a kernel that a task calls on its own share.
+class InlineExecutor final : public Executor {
+ public:
+  int width() const override { return 1; }
+  void run(int count, Task task) override {
+    for (int index = 0; index < count; ++index) task(index);
+  }
+};
+
 // How many threads a call of about `cycles` on one core should take.
 inline int team_size(const Executor& executor, int64_t cycles, int64_t at_most = kMaxThreads) {
   return static_cast<int>(
       std::max<int64_t>(1, std::min<int64_t>({cycles / kMinCyclesPerTask, executor.width(), at_most})));
+}
+
+// The same for a call that also moves `bytes`. One core moves about 16 a cycle, and 16 cores all that a
+// socket's memory can.
+inline int team_size_moving(const Executor& executor, int64_t bytes, int64_t cycles = 0) {
+  return team_size(executor, std::max(cycles, std::min(bytes / 16, 16 * kMinCyclesPerTask)));
 }
 
 // Covers [0, count) with calls to body(begin, end, task), where task < team picks the scratch.
@@ -50,6 +65,36 @@ void parallel_for(Executor& executor, int team, int64_t count, const Body& body)
     }
   };
   executor.run(team, {pull, &shared});
+}
+
+// As parallel_for, for data that may be in a core's own cache from the last call. Each task starts on the
+// same share every time, and helps with the others' only when that is done.
+template <class Body>
+void parallel_shares(Executor& executor, int team, int64_t count, const Body& body) {
+  constexpr int kMaxShares = 64;
+  team = static_cast<int>(std::min<int64_t>(team, count));
+  if (team <= 1 || team > kMaxShares) return parallel_for(executor, team, count, body);
+  struct alignas(kCacheLinePair) Share {
+    int64_t next;
+    int64_t end;
+  };
+  Share shares[kMaxShares];
+  for (int task = 0; task < team; ++task) shares[task] = {count * task / team, count * (task + 1) / team};
+  const auto pull = [&shares, body, team](int task) {
+    const DefaultFloatMode mode;
+    for (int turn = 0; turn < team; ++turn) {
+      Share& share = shares[(task + turn) % team];
+      const std::atomic_ref next(share.next);
+      for (int64_t begin = next.load(std::memory_order_relaxed); begin < share.end;) {
+        const int64_t end = begin + (share.end - begin + 1) / 2;
+        if (!next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
+        body(begin, end, task);
+        begin = end;
+      }
+    }
+  };
+  executor.run(
+      team, {[](const void* context, int task) { (*static_cast<decltype(&pull)>(context))(task); }, &pull});
 }
 
 }  // namespace kernlet

@@ -8,7 +8,7 @@
 namespace kernlet {
 
 template <class... Parts>
-std::string concat(const Parts&... parts) {
+std::string text_of(const Parts&... parts) {
   std::ostringstream text;
   (text << ... << parts);
   return text.str();
@@ -16,7 +16,7 @@ std::string concat(const Parts&... parts) {
 
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
-  throw Error(concat(parts...));
+  throw Error(text_of(parts...));
 }
 
 // The message is put together only on failure, so a passing check allocates nothing.
@@ -29,7 +29,7 @@ void require(bool condition, const Parts&... parts) {
 template <class Range, class Name>
 std::string join(const Range& items, const Name& name_of) {
   std::string text;
-  for (const auto& item : items) text += concat(text.empty() ? "" : ", ", name_of(item));
+  for (const auto& item : items) text += text_of(text.empty() ? "" : ", ", name_of(item));
   return text;
 }
 

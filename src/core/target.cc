@@ -150,8 +150,8 @@ void record_path(const char* kernel, const char* type, Target target, const char
 std::string last_path() {
   const Path& path = recorded_path;
   if (path.kernel == nullptr) return {};
-  const std::string text = concat(path.kernel, '/', path.type, '/', names_of(path.target).in_path);
-  return path.variant == nullptr ? text : concat(text, '/', path.variant);
+  const std::string text = text_of(path.kernel, '/', path.type, '/', names_of(path.target).in_path);
+  return path.variant == nullptr ? text : text_of(text, '/', path.variant);
 }
 
 }  // namespace kernlet

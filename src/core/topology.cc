@@ -35,7 +35,7 @@ int64_t cgroup_quota(const fs::path& root) {
                                            std::getline(groups, controllers, ':') &&
                                            std::getline(groups, group);) {
     const bool version_2 = controllers.empty();
-    if (!version_2 && concat(',', controllers, ',').find(",cpu,") == std::string::npos) continue;
+    if (!version_2 && text_of(',', controllers, ',').find(",cpu,") == std::string::npos) continue;
     fs::path folder = version_2 ? mounts : mounts / "cpu";
     quota = std::min(quota, quota_of(folder));
     for (const fs::path& level : fs::path(group).relative_path())
@@ -51,7 +51,7 @@ int physical_cores(std::span<const int> cpus, const fs::path& root) {
   std::set<std::string> cores;
   for (const int cpu : cpus) {
     std::string siblings = std::to_string(cpu);
-    std::ifstream(root / concat("sys/devices/system/cpu/cpu", cpu, "/topology/thread_siblings_list")) >>
+    std::ifstream(root / text_of("sys/devices/system/cpu/cpu", cpu, "/topology/thread_siblings_list")) >>
         siblings;
     cores.insert(siblings);
   }

@@ -8,7 +8,7 @@
 namespace kernlet {
 
 std::string_view name(DType dtype) {
-  constexpr std::string_view kNames[] = {"f32", "f16", "bf16", "f64", "i8", "u8", "i32"};
+  constexpr std::string_view kNames[] = {"f32", "f16", "bf16", "f64", "i8", "u8", "i32", "i64", "bool"};
   return kNames[static_cast<int>(dtype)];
 }
 

@@ -138,7 +138,7 @@ StoredTensor read_tensor_info(Reader& reader) {
   dense_strides(tensor.shape);
   const auto type = reader.number<uint32_t>("its type");
   const bool named = type < std::size(kTypeNames) && !kTypeNames[type].empty();
-  tensor.type_name = named ? std::string(kTypeNames[type]) : concat("GGML type ", type);
+  tensor.type_name = named ? std::string(kTypeNames[type]) : text_of("GGML type ", type);
   for (const Format format : weight_formats()) {
     if (is_named(format, tensor.type_name)) tensor.format = format;
   }
@@ -194,7 +194,7 @@ std::vector<fs::path> parts_of(const fs::path& path, const Json& metadata) {
   const uint64_t count = split_number(metadata, "split.count", kMaxParts);
   if (count <= 1) return {path};
   const auto suffix = [&](uint64_t index) {
-    return concat('-', std::setfill('0'), std::setw(5), index + 1, "-of-", std::setw(5), count, ".gguf");
+    return text_of('-', std::setfill('0'), std::setw(5), index + 1, "-of-", std::setw(5), count, ".gguf");
   };
   const std::string name = path.string(), own = suffix(split_number(metadata, "split.no", count - 1));
   require(name.ends_with(own), "one of ", count, " parts; its name must end in '", own,

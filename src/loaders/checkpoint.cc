@@ -105,7 +105,7 @@ std::vector<Weights> Checkpoint::matrices(const std::string& name, const std::ve
 void Checkpoint::require_all_taken() const {
   if (tensors_.empty()) return;
   fail("unsupported tensor '", printable(tensors_.begin()->first), "'",
-       tensors_.size() > 1 ? concat(" and ", tensors_.size() - 1, " more") : "",
+       tensors_.size() > 1 ? text_of(" and ", tensors_.size() - 1, " more") : "",
        ": the configuration gives it no place in the model");
 }
 

@@ -33,7 +33,7 @@ WeightPlan read_gguf_config(const Json& metadata, Checkpoint& checkpoint, Decode
   Settings general(metadata, "general.");
   const Family& family = find_family(&Family::architecture, general.text("architecture"));
   general.require_unused("type", "model");
-  Settings config(metadata, concat(family.architecture, '.'));
+  Settings config(metadata, text_of(family.architecture, '.'));
   config.require_unused("expert_count", 0);
   config.require_unused("expert_used_count", 0);
   config.require_unused("attention.causal", true);

@@ -18,23 +18,23 @@ class WeightLoader {
         names_(plan.names),
         format_(format),
         decoder_(decoder),
-        prefix_(checkpoint.has(concat(names_.embedding, ".weight")) ? "" : names_.prefix) {}
+        prefix_(checkpoint.has(text_of(names_.embedding, ".weight")) ? "" : names_.prefix) {}
 
   void load() {
     const ModelInfo& info = decoder_.info;
-    const std::string embedding = concat(prefix_, names_.embedding, ".weight"),
-                      head = concat(names_.head, ".weight");
+    const std::string embedding = text_of(prefix_, names_.embedding, ".weight"),
+                      head = text_of(names_.head, ".weight");
     const bool tied =
         plan_.may_tie_head && (!checkpoint_.has(head) || checkpoint_.same_values(embedding, head));
     const std::optional<Format> table_format = format_ == Format::q4_0 ? Format::q8_0 : format_;
     decoder_.embedding = table(embedding, info.vocabulary, table_format);
     if (plan_.family.classic) {
       decoder_.positions =
-          table(concat(prefix_, names_.positions, ".weight"), info.trained_context, std::nullopt);
+          table(text_of(prefix_, names_.positions, ".weight"), info.trained_context, std::nullopt);
     }
     for (int64_t index = 0; index < info.layers; ++index)
-      load_layer(concat(prefix_, names_.layer, index, '.'), decoder_.layers[index]);
-    decoder_.final_norm = norm(concat(prefix_, names_.final_norm), info.hidden);
+      load_layer(text_of(prefix_, names_.layer, index, '.'), decoder_.layers[index]);
+    decoder_.final_norm = norm(text_of(prefix_, names_.final_norm), info.hidden);
     decoder_.head = tied ? decoder_.embedding : table(head, info.vocabulary, table_format);
     checkpoint_.discard(head);
     checkpoint_.require_all_taken();
@@ -71,7 +71,7 @@ class WeightLoader {
   }
 
   void load_layer(const std::string& prefix, DecoderLayer& layer) {
-    const auto named = [&](std::string_view part) { return concat(prefix, part); };
+    const auto named = [&](std::string_view part) { return text_of(prefix, part); };
     const int64_t hidden = decoder_.info.hidden, ffn = decoder_.ffn;
     const int64_t queries = decoder_.heads * decoder_.head_dim, keys = decoder_.kv_heads * decoder_.head_dim;
 

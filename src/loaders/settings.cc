@@ -22,7 +22,7 @@ int64_t Settings::integer(const std::string& key, int64_t lowest, int64_t highes
   const Json& found = value(key);
   if (!found.is_number_integer() || found.get<double>() < static_cast<double>(lowest) ||
       found.get<double>() > static_cast<double>(highest)) {
-    refuse(key, concat("a whole number from ", lowest, " to ", highest));
+    refuse(key, text_of("a whole number from ", lowest, " to ", highest));
   }
   return found;
 }
@@ -49,7 +49,7 @@ std::string Settings::text(const std::string& key, const std::optional<std::stri
 
 const Json& Settings::list(const std::string& key, int64_t length) {
   if (has(key) && (!value(key).is_array() || std::ssize(value(key)) != length))
-    refuse(key, concat("a list of ", length));
+    refuse(key, text_of("a list of ", length));
   return value(key);
 }
 

@@ -124,7 +124,7 @@ void DecoderState::attend(const DecoderLayer& layer, KvCache& cache, int64_t cou
 
   const auto place = [&](const View& heads, const Norm& head_norm) {
     if (!head_norm.weight.empty())
-      rms_norm(heads, optional_view(head_norm.weight), model_.eps, heads, executor_);
+      rms_norm(heads, optional_view(head_norm.weight), {model_.eps}, heads, executor_);
     if (layer.rotates) apply_rope_tables(rope_tables_.data(), model_.pairing, heads, executor_);
   };
   const int64_t dim = model_.head_dim;
@@ -158,9 +158,9 @@ void DecoderState::emit(Output output, Range tokens, float* out) {
     const Projection head{model_.head, dense_row(nullptr), View(out, {x.shape[0], model_.info.vocabulary})};
     project(x, &norm, {&head, 1}, workspace_, executor_);
   } else if (model_.norm == NormKind::rms) {
-    rms_norm(x, optional_view(last.weight), model_.eps, View(out, x.shape), executor_);
+    rms_norm(x, optional_view(last.weight), {model_.eps}, View(out, x.shape), executor_);
   } else {
-    layer_norm(x, optional_view(last.weight), optional_view(last.bias), model_.eps, View(out, x.shape),
+    layer_norm(x, optional_view(last.weight), optional_view(last.bias), {model_.eps}, View(out, x.shape),
                executor_);
   }
 }

@@ -8,7 +8,7 @@
 #include "core/float_mode.h"
 #include "core/random.h"
 #include "core/require.h"
-#include "kernlet/norm.h"
+#include "kernlet/reduce.h"
 
 namespace kernlet {
 namespace {

@@ -19,7 +19,27 @@ KERNLET_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return _mm256_fmad
 
 KERNLET_INLINE Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 KERNLET_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+KERNLET_INLINE Doubles min(Doubles a, Doubles b) { return _mm256_min_pd(a, b); }
+KERNLET_INLINE Doubles max(Doubles a, Doubles b) { return _mm256_max_pd(a, b); }
+KERNLET_INLINE Floats sqrt(Floats value) { return _mm256_sqrt_ps(value); }
+KERNLET_INLINE Doubles sqrt(Doubles value) { return _mm256_sqrt_pd(value); }
 KERNLET_INLINE Ints round_to_int(Floats value) { return Ints(_mm256_cvtps_epi32(value)); }
+
+template <Rounding kMode>
+KERNLET_INLINE Floats round(Floats value) {
+  return _mm256_round_ps(value, static_cast<int>(kMode) | _MM_FROUND_NO_EXC);
+}
+template <Rounding kMode>
+KERNLET_INLINE Doubles round(Doubles value) {
+  return _mm256_round_pd(value, static_cast<int>(kMode) | _MM_FROUND_NO_EXC);
+}
+
+KERNLET_INLINE void stream(void* to, Ints values) {
+  _mm256_stream_si256(static_cast<__m256i*>(to), __m256i(values));
+}
+KERNLET_INLINE void finish_streaming() { _mm_sfence(); }
+
+KERNLET_INLINE bool any(Ints mask) { return _mm256_movemask_ps(__m256(mask)) != 0; }
 
 template <int kDistance>
 KERNLET_INLINE Ints swap_lanes(Ints v) {

@@ -25,7 +25,31 @@ KERNLET_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return _mm512_fmad
 
 KERNLET_INLINE Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
 KERNLET_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
+KERNLET_INLINE Doubles min(Doubles a, Doubles b) { return _mm512_min_pd(a, b); }
+KERNLET_INLINE Doubles max(Doubles a, Doubles b) { return _mm512_max_pd(a, b); }
+KERNLET_INLINE Floats sqrt(Floats value) { return _mm512_sqrt_ps(value); }
+KERNLET_INLINE Doubles sqrt(Doubles value) { return _mm512_sqrt_pd(value); }
 KERNLET_INLINE Ints round_to_int(Floats value) { return Ints(_mm512_cvtps_epi32(value)); }
+
+template <Rounding kMode>
+KERNLET_INLINE Floats round(Floats value) {
+  return _mm512_maskz_roundscale_ps(0xffff, value, static_cast<int>(kMode) | _MM_FROUND_NO_EXC);
+}
+template <Rounding kMode>
+KERNLET_INLINE Doubles round(Doubles value) {
+  return _mm512_maskz_roundscale_pd(0xff, value, static_cast<int>(kMode) | _MM_FROUND_NO_EXC);
+}
+
+KERNLET_INLINE void stream(void* to, Ints values) {
+  _mm512_stream_si512(static_cast<__m512i*>(to), __m512i(values));
+}
+KERNLET_INLINE void finish_streaming() { _mm_sfence(); }
+
+KERNLET_INLINE bool any(Ints mask) { return _mm512_movepi32_mask(__m512i(mask)) != 0; }
+
+#define KERNLET_HAS_SCALE
+KERNLET_INLINE Floats scale(Floats value, Floats exponent) { return _mm512_scalef_ps(value, exponent); }
+KERNLET_INLINE Doubles scale(Doubles value, Doubles exponent) { return _mm512_scalef_pd(value, exponent); }
 
 template <int kDistance>
 KERNLET_INLINE Ints swap_lanes(Ints v) {

@@ -29,10 +29,13 @@ KERNLET_INLINE I32 load_quarters(const void* a, const void* b, const void* c, co
   KERNLET_BY_PARTS(I32, native::load_pieces(quarters + p * 4 / kParts));
 }
 
-// From float, Float16 or BFloat16.
+// What holds 16 of float, Float16 or BFloat16, or 8 of double.
 template <class T>
-KERNLET_INLINE F32 load(const T* from) {
-  KERNLET_BY_PARTS(F32, load_register(from + p * native::kWidth));
+using VectorOf = Vector<Register<T>>;
+
+template <class T>
+KERNLET_INLINE VectorOf<T> load(const T* from) {
+  KERNLET_BY_PARTS(VectorOf<T>, load_register(from + p * kRegisterLanes<T>));
 }
 KERNLET_INLINE F32 load(const int8_t* from) { return to_f32(load_i8(from)); }
 
@@ -47,11 +50,28 @@ KERNLET_INLINE void store_i8(void* to, I32 values) {
   for (int p = 0; p < kParts; ++p) native::store_i8(part_at(to, p, 1), values.part[p]);
 }
 
-// To float, Float16 or BFloat16.
 template <class T>
-KERNLET_INLINE void store(T* to, F32 values) {
+KERNLET_INLINE void store(T* to, VectorOf<T> values) {
   KERNLET_UNROLL
-  for (int p = 0; p < kParts; ++p) store_register(to + p * native::kWidth, values.part[p]);
+  for (int p = 0; p < kParts; ++p) store_register(to + p * kRegisterLanes<T>, values.part[p]);
+}
+
+// These two touch only the first `count` elements. Missing lanes read as zero.
+template <class T>
+KERNLET_INLINE VectorOf<T> load(const T* from, int count) {
+  constexpr int kWidth = kRegisterLanes<T>;
+  KERNLET_BY_PARTS(VectorOf<T>, p == 0 || count > p * kWidth
+                                    ? load_register(from + p * kWidth, count - p * kWidth)
+                                    : Register<T>{});
+}
+
+template <class T>
+KERNLET_INLINE void store(T* to, VectorOf<T> values, int count) {
+  constexpr int kWidth = kRegisterLanes<T>;
+  KERNLET_UNROLL
+  for (int p = 0; p < kParts; ++p) {
+    if (p == 0 || count > p * kWidth) store_register(to + p * kWidth, values.part[p], count - p * kWidth);
+  }
 }
 
 KERNLET_INLINE I32 lane_indices() {
@@ -62,6 +82,11 @@ KERNLET_INLINE I32 lane_indices() {
 // Lanes from `count` on become `fill`.
 KERNLET_INLINE F32 keep_first(int count, F32 values, float fill) {
   return if_less(lane_indices(), splat(count), values, splat(fill));
+}
+
+KERNLET_INLINE F64 keep_first(int count, F64 values, double fill) {
+  static constexpr double kIndices[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  return if_less(load(kIndices), splat(static_cast<double>(count)), values, splat(fill));
 }
 
 // Each number four times over.
@@ -77,6 +102,12 @@ KERNLET_INLINE void prefetch(const void* base, int64_t offset) {
       reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset));  // NOLINT(*-int-to-ptr)
   // Holds it in place, or GCC hoists all of a loop's prefetches to the top.
   __asm__ volatile("" ::: "memory");
+}
+
+// For what is wanted too much later to wait in L1.
+KERNLET_INLINE void prefetch_to_l2(const void* base, int64_t offset) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset), 0,
+                     2);  // NOLINT(*-int-to-ptr)
 }
 
 }  // namespace kernlet::KERNLET_TARGET

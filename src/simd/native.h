@@ -21,12 +21,17 @@ using Floats = float __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
 using Doubles = double __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
 using Ints = int32_t __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
 using Words = uint32_t __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
+using Longs = int64_t __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
+using UnsignedLongs = uint64_t __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
 
 using Shorts = int16_t __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
 using UnsignedShorts = uint16_t __attribute__((vector_size(KERNLET_REGISTER_BYTES)));
 
 inline constexpr int kBytes = KERNLET_REGISTER_BYTES;
 inline constexpr int kWidth = kBytes / 4;
+
+// In x86's numbering. `nearest` takes ties to even.
+enum class Rounding : uint8_t { nearest, down, up };
 
 template <class T>
 KERNLET_INLINE T load_as(const void* from) {

@@ -9,6 +9,7 @@ namespace kernlet::KERNLET_TARGET::native {
 
 inline constexpr int kRegisters = 16;
 inline constexpr bool kHasByteDot = false;
+inline constexpr bool kFusesFma = false;
 
 KERNLET_INLINE Doubles splat(double value) { return Doubles{value, value}; }
 KERNLET_INLINE Floats splat(float value) { return Floats{value, value, value, value}; }
@@ -22,6 +23,30 @@ KERNLET_INLINE Floats add_product(Floats sum, Floats a, Floats b) { return a * b
 KERNLET_INLINE Doubles add_product(Doubles sum, Doubles a, Doubles b) { return a * b + sum; }
 KERNLET_INLINE Floats min(Floats a, Floats b) { return a < b ? a : b; }
 KERNLET_INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
+KERNLET_INLINE Doubles min(Doubles a, Doubles b) { return a < b ? a : b; }
+KERNLET_INLINE Doubles max(Doubles a, Doubles b) { return a > b ? a : b; }
+KERNLET_INLINE Floats sqrt(Floats v) {
+  return Floats{__builtin_sqrtf(v[0]), __builtin_sqrtf(v[1]), __builtin_sqrtf(v[2]), __builtin_sqrtf(v[3])};
+}
+KERNLET_INLINE Doubles sqrt(Doubles v) { return Doubles{__builtin_sqrt(v[0]), __builtin_sqrt(v[1])}; }
+
+// Adding the first number that has no fraction rounds it away.
+template <Rounding kMode, class Real>
+KERNLET_INLINE Real round(Real value) {
+  using Bits = decltype(value < value);
+  const Real whole = Real{} + (sizeof value[0] == 4 ? 0x1p23F : 0x1p52F);
+  const Bits sign = Bits(value) & Bits(-Real{});
+  const auto magnitude = Real(Bits(value) ^ sign);
+  auto rounded = Real(Bits(magnitude < whole ? magnitude + whole - whole : magnitude) | sign);
+  if constexpr (kMode == Rounding::down) rounded = rounded > value ? rounded - 1 : rounded;
+  if constexpr (kMode == Rounding::up) rounded = rounded < value ? rounded + 1 : rounded;
+  return Real(Bits(rounded) | sign);
+}
+
+KERNLET_INLINE void stream(void* to, Ints values) { store_as(to, values); }
+KERNLET_INLINE void finish_streaming() {}
+
+KERNLET_INLINE bool any(Ints mask) { return (Longs(mask)[0] | Longs(mask)[1]) != 0; }
 
 KERNLET_INLINE Ints round_to_int(Floats value) {
   const Floats shifter = splat(0x1.8p23F);
@@ -46,10 +71,9 @@ KERNLET_INLINE Ints zip(Ints a, Ints b) {
 }
 
 KERNLET_INLINE Ints load_first(const void* from, int count) {
-  using Longs = uint64_t __attribute__((vector_size(16)));
   const auto* bytes = static_cast<const uint8_t*>(from);
-  if (count < 8) return Ints(Longs{load_under_eight(bytes, count), 0});
-  return Ints(Longs{load_as<uint64_t>(bytes), load_under_eight(bytes + 8, count - 8)});
+  if (count < 8) return Ints(UnsignedLongs{load_under_eight(bytes, count), 0});
+  return Ints(UnsignedLongs{load_as<uint64_t>(bytes), load_under_eight(bytes + 8, count - 8)});
 }
 
 KERNLET_INLINE void store_first(void* to, Ints values, int count) { store_by_halving(to, values, count); }

@@ -24,6 +24,10 @@ KERNLET_INLINE native::Doubles load_register(const double* from) {
 KERNLET_INLINE native::Words load_register(const uint32_t* from) {
   return native::load_as<native::Words>(from);
 }
+KERNLET_INLINE native::Ints load_register(const int32_t* from) { return native::load_as<native::Ints>(from); }
+KERNLET_INLINE native::Longs load_register(const int64_t* from) {
+  return native::load_as<native::Longs>(from);
+}
 
 KERNLET_INLINE void store_register(float* to, native::Floats values) { native::store_as(to, values); }
 KERNLET_INLINE void store_register(Float16* to, native::Floats values) { native::store_f16(to, values); }
@@ -35,6 +39,8 @@ KERNLET_INLINE void store_register(BFloat16* to, native::Floats values) {
 }
 KERNLET_INLINE void store_register(double* to, native::Doubles values) { native::store_as(to, values); }
 KERNLET_INLINE void store_register(uint32_t* to, native::Words values) { native::store_as(to, values); }
+KERNLET_INLINE void store_register(int32_t* to, native::Ints values) { native::store_as(to, values); }
+KERNLET_INLINE void store_register(int64_t* to, native::Longs values) { native::store_as(to, values); }
 
 template <class T>
 using Register = decltype(load_register(static_cast<const T*>(nullptr)));
@@ -46,6 +52,19 @@ inline constexpr int kRegisterLanes = sizeof(T) == 8 ? native::kWidth / 2 : nati
 KERNLET_INLINE native::Ints load_bytes(const void* from, int64_t count) {
   if (count >= native::kBytes) return native::load_as<native::Ints>(from);
   return native::load_first(from, static_cast<int>(count));
+}
+
+KERNLET_INLINE void store_bytes(void* to, native::Ints values, int64_t count) {
+  if (count >= native::kBytes) return native::store_as(to, values);
+  native::store_first(to, values, static_cast<int>(count));
+}
+
+// A register full of one element of `size` bytes.
+KERNLET_INLINE native::Ints splat_element(const void* from, int64_t size) {
+  if (size == 4) return native::splat(native::load_as<int32_t>(from));
+  if (size == 8) return native::Ints(native::Longs{} + native::load_as<int64_t>(from));
+  return native::splat(static_cast<int32_t>(size == 2 ? native::load_as<uint16_t>(from) * 0x10001U
+                                                      : native::load_as<uint8_t>(from) * 0x1010101U));
 }
 
 // Up to a register of kSize-byte elements, `stride` elements apart, then zeros.

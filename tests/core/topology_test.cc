@@ -26,7 +26,7 @@ class Topology : public testing::Test {
   }
 
  private:
-  fs::path root_ = fs::path(testing::TempDir()) / concat("kernlet-topology-", getpid());
+  fs::path root_ = fs::path(testing::TempDir()) / text_of("kernlet-topology-", getpid());
 };
 
 TEST_F(Topology, AContainersQuotaLimitsTheThreads) {
@@ -57,8 +57,8 @@ TEST_F(Topology, Version1IsReadToo) {
 
 TEST_F(Topology, SiblingsAreOneCoreAndOnlyAllowedCpusCount) {
   for (int cpu = 0; cpu < 8; ++cpu) {
-    write(concat("sys/devices/system/cpu/cpu", cpu, "/topology/thread_siblings_list"),
-          concat(cpu % 4, ',', cpu % 4 + 4));
+    write(text_of("sys/devices/system/cpu/cpu", cpu, "/topology/thread_siblings_list"),
+          text_of(cpu % 4, ',', cpu % 4 + 4));
   }
   EXPECT_EQ(cores(), 4);
   EXPECT_EQ(cores({0, 1, 4}), 2);

@@ -39,7 +39,7 @@ std::string small_safetensors() {
 }
 
 void expect_read_or_refused(const std::string& whole, StoredTensors (*read)(const fs::path&)) {
-  const fs::path path = fs::path(testing::TempDir()) / concat("kernlet-damage-", getpid());
+  const fs::path path = fs::path(testing::TempDir()) / text_of("kernlet-damage-", getpid());
   const auto read_bytes = [&](const std::string& bytes) {
     std::ofstream(path, std::ios::binary) << bytes;
     return read(path);

@@ -18,7 +18,7 @@ struct Sequence {
         values(gaussian_floats(length * kKvHeads * kDim, 3)) {}
 
   // Every token's output, when they are fed `batch` at a time.
-  Floats attend(KvType type, int64_t batch, const AttentionOptions& options, Executor& executor) const {
+  Floats attend(KvType type, int64_t batch, const CachedAttentionOptions& options, Executor& executor) const {
     KvCache cache({kKvHeads, kDim, tokens, type});
     std::vector<std::byte> workspace(
         cached_attention_workspace_bytes(cache.shape(), kHeads, executor.width()));
@@ -46,13 +46,13 @@ TEST_P(CachedAttention, PrefillAndDecodeOnAnyThreadsGiveTheSameBits) {
   const Sequence sequence(700);
   ThreadPool one(1), three(3);
   on_every_target([&] {
-    const std::string path = "cached_attention/" + std::string(name(GetParam())) + "/" + target_in_path();
+    const std::string path = "cached_attention/" + std::string(name(GetParam())) + "/" + std::string(isa());
     const Floats together = sequence.attend(GetParam(), 700, {}, one);
     EXPECT_EQ(last_path(), path + "/prefill");
     EXPECT_EQ(sequence.attend(GetParam(), 1, {}, three), together);
     EXPECT_EQ(last_path(), path + "/decode-split");
 
-    const AttentionOptions windowed{0.25F, 131};
+    const CachedAttentionOptions windowed{0.25F, 131};
     const Floats batched = sequence.attend(GetParam(), 17, windowed, three);
     EXPECT_EQ(sequence.attend(GetParam(), 1, windowed, one), batched);
     EXPECT_EQ(last_path(), path + "/decode");

@@ -56,7 +56,7 @@ class Products : public testing::TestWithParam<DType> {
   // Draws whatever is not given: the layout of `out`, the bias or the zero points, and the threads.
   void check(Shape shape, Layout of_a, Layout of_b, bool constant) {
     const auto [m, n, k] = shape;
-    SCOPED_TRACE(concat(m, 'x', n, 'x', k, ", layouts ", int(of_a), " and ", int(of_b), ", seed ", ++seed_));
+    SCOPED_TRACE(text_of(m, 'x', n, 'x', k, ", layouts ", int(of_a), " and ", int(of_b), ", seed ", ++seed_));
     Inputs inputs(seed_);
     const DType dtype = GetParam();
     const bool integer = element_bytes(dtype) == 1;

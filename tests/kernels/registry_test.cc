@@ -16,6 +16,12 @@ bool same_bits(const Numbers& a, const Numbers& b) {
   return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size() * sizeof(double)) == 0;
 }
 
+bool has_variants(const std::string& kernel) {
+  return std::ranges::any_of(
+      std::array{"gemm", "matmul", "linear", "quantize", "dequantize", "vec_dot", "embedding"},
+      [&](const char* family) { return kernel.starts_with(family); });
+}
+
 class Kernel : public testing::TestWithParam<size_t> {};
 
 TEST_P(Kernel, MatchesItsReferenceWithTheSameBitsOnAnyThreadsAndTunedTarget) {
@@ -35,7 +41,8 @@ TEST_P(Kernel, MatchesItsReferenceWithTheSameBitsOnAnyThreadsAndTunedTarget) {
       const std::string path = last_path() + "/";
       EXPECT_TRUE(path.starts_with(kernel.name.substr(0, kernel.name.find('/')) + "/")) << path;
       const bool on_bf16_dot = isa_variant() == "avx512-bf16" && path.starts_with("gemm/bf16/avx512-bf16/");
-      EXPECT_TRUE(on_bf16_dot || path.find("/" + target_in_path() + "/") != std::string::npos) << path;
+      const std::string target = has_variants(kernel.name) ? target_in_path() : std::string(isa());
+      EXPECT_TRUE(on_bf16_dot || path.find("/" + target + "/") != std::string::npos) << path;
 
       trial.run(pools[0]);
       EXPECT_TRUE(same_bits(trial.result(), result)) << "on one thread";

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "kernels/quant/format.h"
+#include "kernels/registry/registry.h"
 #include "kernlet/matmul.h"
 #include "kernlet/sampler.h"
 #include "support/random_decoder.h"
@@ -54,6 +55,19 @@ TEST(Allocations, ThereAreNoneAfterASessionIsMade) {
       state.run({{&token, 1}}, DecoderState::Output::logits, logits, {});
     }
     EXPECT_EQ(allocations, before);
+  }
+}
+
+TEST(Allocations, NoRegisteredKernelMakesAny) {
+  ThreadPool pool(3);
+  for (const KernelEntry& kernel : registered_kernels()) {
+    for (int seed = 0; seed < 3; ++seed) {
+      Inputs inputs(seed);
+      const Trial trial = kernel.draw(inputs);
+      const int64_t before = allocations;
+      trial.run(pool);
+      EXPECT_EQ(allocations, before) << kernel.name;
+    }
   }
 }
 

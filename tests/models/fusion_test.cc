@@ -21,9 +21,9 @@ Floats unfused_logits(const Decoder& model, std::span<const int32_t> ids) {
     return product(x, layer.weights, default_executor(), layer.bias);
   };
   const auto normalized = [&](Floats x, const Norm& norm) {
-    if (model.norm == NormKind::rms) rms_norm(rows(x), vector(norm.weight), model.eps, rows(x));
+    if (model.norm == NormKind::rms) rms_norm(rows(x), vector(norm.weight), {model.eps}, rows(x));
     if (model.norm == NormKind::layer)
-      layer_norm(rows(x), vector(norm.weight), vector(norm.bias), model.eps, rows(x));
+      layer_norm(rows(x), vector(norm.weight), vector(norm.bias), {model.eps}, rows(x));
     return x;
   };
 
@@ -41,8 +41,8 @@ Floats unfused_logits(const Decoder& model, std::span<const int32_t> ids) {
     Floats input = normalized(x, layer.attention_norm);
     Floats q = dense(input, layer.query), k = dense(input, layer.key), v = dense(input, layer.value);
     if (layer.rotates) {
-      rms_norm(heads(q), vector(layer.query_norm.weight), model.eps, heads(q));
-      rms_norm(heads(k), vector(layer.key_norm.weight), model.eps, heads(k));
+      rms_norm(heads(q), vector(layer.query_norm.weight), {model.eps}, heads(q));
+      rms_norm(heads(k), vector(layer.key_norm.weight), {model.eps}, heads(k));
       for (Floats* turned : {&q, &k})
         rope(heads(*turned), 0, model.rope_frequencies, model.pairing, heads(*turned));
     }

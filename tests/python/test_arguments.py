@@ -23,6 +23,9 @@ KERNELS = {
     "gated_activation": lambda x, **out: kernlet.gated_activation(x, x, **out),
     "rms_norm": lambda x, **out: kernlet.rms_norm(x, WEIGHT, **out),
     "layer_norm": lambda x, **out: kernlet.layer_norm(x, WEIGHT[::-1], WEIGHT, **out),
+    "add": lambda x, **out: kernlet.add(x, WEIGHT, **out),
+    "log_softmax": lambda x, **out: kernlet.log_softmax(x, 0, **out),
+    "causal_conv1d": lambda x, **out: kernlet.causal_conv1d(x, gaussian(64, 4), **out),
     "rope": lambda x, **out: kernlet.rope(x, kernlet.rope_frequencies(64), 3, **out),
     "linear": lambda x, **out: kernlet.linear(x, SQUARE, WEIGHT, **out),
     "cached_attention": lambda x, **out: kernlet.cached_attention(x, CACHE, **out),
@@ -65,11 +68,16 @@ def test_broadcast_and_foreign_inputs(kernel):
     assert_array_equal(out, kernel(x))
 
 
-@pytest.mark.parametrize("shift", [0, 1])
-def test_out_may_overlap_the_input(kernel, shift):
-    memory = gaussian(7, 3, 64)
-    expected = kernel(memory[:6])
-    assert_array_equal(kernel(memory[:6], out=memory[shift : 6 + shift]), expected)
+def test_out_may_be_the_input(kernel):
+    x = gaussian(*SHAPE)
+    expected = kernel(x)
+    assert_array_equal(kernel(x, out=x), expected)
+
+
+def test_out_may_not_overlap_part_of_the_input(kernel):
+    memory = gaussian(*SHAPE)
+    with pytest.raises(kernlet.Error, match="out partly overlaps"):
+        kernel(memory[:5], out=memory[1:])
 
 
 def test_no_rows_give_no_rows(kernel):
@@ -79,11 +87,11 @@ def test_no_rows_give_no_rows(kernel):
 @pytest.mark.parametrize(
     ("x", "out", "words"),
     [
-        (np.zeros(SHAPE), None, "float64"),
+        (np.zeros(SHAPE, np.complex64), None, "complex64"),
         (np.zeros(SHAPE, ">f4"), None, ">f4"),
         ("text", None, "expected float32"),
         (gaussian(*SHAPE), gaussian(6, 64), r"out has shape \[6, 64\]"),
-        (gaussian(*SHAPE), np.zeros(SHAPE, np.int32), "out has type int32"),
+        (gaussian(*SHAPE), np.zeros(SHAPE, np.int32), "out has type i(nt)?32"),
         (gaussian(*SHAPE), np.broadcast_to(WEIGHT, SHAPE), "not a writable"),
     ],
 )
@@ -145,7 +153,7 @@ def test_kernels_release_the_gil():
     try:
         other.start()
         go.set()
-        released = any(kernlet._core.exp(x, out) or ran.is_set() for _ in range(2000))
+        released = any(kernlet.exp(x, out=out) is out and ran.is_set() for _ in range(2000))
     finally:
         sys.setswitchinterval(interval)
         other.join()

@@ -95,7 +95,11 @@ def test_info_shows_every_kernel_on_the_chosen_target(isa):
     for kernel, target in info["kernels"].items():
         # Only products of bf16 have code of their own for that variant.
         falls_back = isa == "avx512-bf16" and not (kernel.startswith("gemm/bf16") and takes_bf16_dot(isa))
-        assert target == ("avx512-vnni" if falls_back else isa.removesuffix("-base")), kernel
+        of_products = "avx512-vnni" if falls_back else isa.removesuffix("-base")
+        is_product = kernel.startswith(
+            ("gemm", "matmul", "linear", "embedding", "quantize", "dequantize", "vec_dot")
+        )
+        assert target == (of_products if is_product else isa.partition("-")[0]), kernel
 
 
 def test_info_keeps_names_apart_from_values():

@@ -1,6 +1,4 @@
-"""The float kernels, against NumPy."""
-
-import math
+"""Linear, RoPE and the KV cache, against NumPy."""
 
 import ml_dtypes
 import numpy as np
@@ -17,63 +15,9 @@ TYPES = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
 TOLERANCES = {"f32": 1e-6, "f16": 2.0**-11, "bf16": 2.0**-8}
 
 
-def softmax(x, axis=-1):
-    weights = np.exp(x - x.max(axis, keepdims=True))
-    return weights / weights.sum(axis, keepdims=True)
-
-
-UNARY = {
-    "exp": (kernlet.exp, np.exp),
-    "log": (lambda x: kernlet.log(abs(x)), lambda x: np.log(abs(x))),
-    "sigmoid": (kernlet.sigmoid, lambda x: 1 / (1 + np.exp(-x))),
-    "silu": (kernlet.silu, lambda x: x / (1 + np.exp(-x))),
-    "gelu": (kernlet.gelu, lambda x: x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2),
-    "gelu_tanh": (
-        lambda x: kernlet.gelu(x, "tanh"),
-        lambda x: x * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2,
-    ),
-    "softmax": (kernlet.softmax, softmax),
-}
-
-
-@pytest.mark.parametrize("name", UNARY)
-@pytest.mark.parametrize("kind", TYPES)
-def test_unary_functions(name, kind, target):
-    kernel, definition = UNARY[name]
-    x = gaussian(3, 5, 67).astype(TYPES[kind])
-    result = kernel(x)
-    assert kernlet.last_path() == f"{name}/{kind}/{target}"
-    assert result.dtype == x.dtype
-    assert relative_error(result, definition(x.astype(np.float64))) < TOLERANCES[kind]
-
-
-@pytest.mark.parametrize("activation", ["silu", "gelu", "gelu_tanh"])
-def test_gated_activation(activation, target):
-    gate, up = gaussian(4, 99), gaussian(4, 99, seed=1)
-    expected = UNARY[activation][1](gate.astype(np.float64)) * up
-    assert relative_error(kernlet.gated_activation(gate, up, activation), expected) < 1e-6
-    assert kernlet.last_path() == f"gated_activation/f32/{target}"
-
-
-@given(rows=st.integers(1, 9), length=st.integers(4, 700))
-def test_norms(rows, length, target):
-    x, weight, bias = gaussian(rows, length), gaussian(length), gaussian(length, seed=1)
-
-    def scaled(values):
-        return values / np.sqrt((values**2).mean(-1, keepdims=True) + 0.01) * weight
-
-    exact = x.astype(np.float64)
-    assert relative_error(kernlet.rms_norm(x, weight, 0.01), scaled(exact)) < 1e-6
-    assert kernlet.last_path() == f"rms_norm/f32/{target}"
-    expected = scaled(exact - exact.mean(-1, keepdims=True)) + bias
-    assert relative_error(kernlet.layer_norm(x, weight, bias, 0.01), expected) < 1e-6
-    assert kernlet.last_path() == f"layer_norm/f32/{target}"
-
-
-@pytest.mark.parametrize("axis", [0, 1, -2])
-def test_softmax_along_any_axis(axis):
-    x = gaussian(5, 19, 7)
-    assert relative_error(kernlet.softmax(x, axis), softmax(x.astype(np.float64), axis)) < 1e-6
+def softmax(x):
+    weights = np.exp(x - x.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
 
 
 @pytest.mark.parametrize("kind", TYPES)
@@ -99,7 +43,7 @@ def test_a_large_half_product_stays_on_the_tuned_path_under_the_avx2_ceiling(kin
 
 
 @pytest.mark.parametrize("pairing", ["halves", "interleaved"])
-def test_rope_is_a_complex_rotation(pairing, target):
+def test_rope_is_a_complex_rotation(pairing, base_target):
     x, position = gaussian(5, 3, 24), 100_000
     frequencies = 1e4 ** (-np.arange(12) / 12)
     np.testing.assert_allclose(kernlet.rope_frequencies(24), frequencies, rtol=1e-14)
@@ -111,7 +55,7 @@ def test_rope_is_a_complex_rotation(pairing, target):
     expected = np.empty(x.shape)
     expected[..., real], expected[..., imaginary] = turned.real, turned.imag
     assert relative_error(kernlet.rope(x, frequencies, position, pairing=pairing), expected) < 1e-6
-    assert kernlet.last_path().startswith(f"rope/f32/{target}")
+    assert kernlet.last_path().startswith(f"rope/f32/{base_target}")
 
 
 def test_rope_scalings():
@@ -128,7 +72,7 @@ def test_rope_scalings():
     ("tokens", "window", "threads", "path"),
     [(40, None, 2, "prefill"), (40, 150, 2, "prefill"), (1, None, 1, "decode"), (1, 500, 3, "decode-split")],
 )
-def test_cached_attention(kv, tolerance, tokens, window, threads, path, target):
+def test_cached_attention(kv, tolerance, tokens, window, threads, path, base_target):
     length = 700
     q, k, v = gaussian(tokens, 6, 40), gaussian(length, 2, 40), gaussian(length, 2, 40, seed=1)
     cache = kernlet.KVCache(2, 40, 800, kv)
@@ -138,7 +82,7 @@ def test_cached_attention(kv, tolerance, tokens, window, threads, path, target):
     assert cache.length == length
     kernlet.set_threads(threads)
     result = kernlet.cached_attention(q, cache, window=window)
-    assert kernlet.last_path() == f"cached_attention/{kv}/{target}/{path}"
+    assert kernlet.last_path() == f"cached_attention/{kv}/{base_target}/{path}"
 
     age = np.arange(length - tokens, length)[:, None] - np.arange(length)
     scores = np.einsum("qhd,khd->hqk", q.astype(np.float64), k.repeat(3, axis=1)) / 40**0.5

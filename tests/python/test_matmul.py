@@ -224,7 +224,7 @@ U = np.ones((4, 4), np.uint8)
         (lambda: kernlet.matmul(F[0, 0], F), "at least one axis"),
         (lambda: kernlet.matmul(F, wide(F)), "a has type f32 and b has type f64"),
         (lambda: kernlet.matmul(F, kernlet.PackedMatrix(U)), "b has type u8"),
-        (lambda: kernlet.matmul(F.astype(np.int64), F), "a has type int64"),
+        (lambda: kernlet.matmul(F.astype(np.int64), F), "a has type i64"),
         (lambda: kernlet.matmul(F, F.astype(">f4")), "b has type >f4"),
         (lambda: kernlet.matmul(F, None), "b has type object"),
         (lambda: kernlet.matmul(F.reshape((1,) * 7 + F.shape), F), "9 axes"),

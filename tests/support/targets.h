@@ -20,7 +20,8 @@ void on_every_target(const Body& body) {
   }
 }
 
-// How paths name the active target, for a kernel with no use for the bf16 dot instruction.
+// How paths name the active target, for a product with no use for the bf16 dot instruction. Other kernels
+// are compiled for the base of each target alone, and their paths have isa().
 inline std::string target_in_path() {
   if (isa_variant() == "avx512-bf16") return "avx512-vnni";
   return std::string(isa_variant().ends_with("-base") ? isa() : isa_variant());

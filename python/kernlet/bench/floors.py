@@ -4,7 +4,7 @@ import re
 from statistics import median
 from typing import NamedTuple
 
-from kernlet.bench import figures
+from kernlet.bench import figures, peers
 from kernlet.bench.figures import Result
 from kernlet.bench.suite import Floor
 
@@ -28,7 +28,10 @@ def _gated(floor: Floor, results: list[Result]) -> list[Result]:
     def counts(result: Result) -> bool:
         peer, share = figures.best_peer(result), figures.ceiling_share(result)
         bound_by_dram = share is not None and share[0] == "DRAM"
-        return not (peer and figures.labels(result, peer)) and not (floor.skips_dram_bound and bound_by_dram)
+        is_labelled = (peer and figures.labels(result, peer)) or any(
+            map(peers.is_stand_in, result["results"])
+        )
+        return not is_labelled and not (floor.skips_dram_bound and bound_by_dram)
 
     return [r for r in results if re.search(floor.filter, r["name"]) and "wrong" not in r and counts(r)]
 

@@ -62,7 +62,14 @@ class Runner:
     ) -> list[Result]:
         if self._processes.reports_amx:
             cases = [
-                replace(case, peers=(*case.peers, *(f"{peer}+amx" for peer in case.peers))) for case in cases
+                replace(
+                    case,
+                    peers=(
+                        *case.peers,
+                        *(f"{peer}+amx" for peer in case.peers if not peers.is_stand_in(peer)),
+                    ),
+                )
+                for case in cases
             ]
         for case in cases:
             getattr(import_module(case.workload), "stage", lambda case: None)(case)
@@ -103,8 +110,11 @@ class Runner:
         own = run(KERNLET, cases, "ours")
         for case in cases:
             self._comparisons[_label(case)] = {}
-        for peer in dict.fromkeys(peer for case in cases for peer in case.peers):
-            taken = [case for case in cases if peer in case.peers]
+        named = dict.fromkeys(peer for case in cases for peer in case.peers)
+        for peer in sorted(named, key=peers.is_stand_in):
+            taken = [case for case in cases if peer in case.peers and self._is_wanted(peer, case)]
+            if not taken:
+                continue
             for case, answer in zip(taken, run(peer, taken, "theirs").values(), strict=True):
                 if "cannot_run" not in answer:
                     _require_same_inputs(case, peer, own[case.name], answer)
@@ -112,6 +122,7 @@ class Runner:
                         "saturates": not answer["exact"],
                         "not held": not answer["held"],
                         "AMX": "amx" in peers.options(peer),
+                        "stands in": peers.is_stand_in(peer),
                     }
                     answer = _compare(case, file(case, "ours"), file(case, "theirs"))
                     answer["labels"] = [label for label, applies in flaws.items() if applies]
@@ -124,9 +135,20 @@ class Runner:
             elif differing and all("cannot_run" in answer for answer in answers.values()):
                 self._wrong[_label(case)] = f"{differing[0]}: {answers[differing[0]]['cannot_run']}"
 
+    def _is_wanted(self, peer: str, case: Case) -> bool:
+        others = {
+            name: answer
+            for name, answer in self._comparisons[_label(case)].items()
+            if not peers.is_stand_in(name)
+        }
+        return not peers.is_stand_in(peer) or all(
+            "cannot_run" in answer and "differs" not in answer and peers.library(name) not in self._missing
+            for name, answer in others.items()
+        )
+
     def _entrants(self, case: Case) -> list[str]:
         comparison = self._comparisons[_label(case)]
-        agreeing = [peer for peer in case.peers if "cannot_run" not in comparison[peer]]
+        agreeing = [peer for peer, answer in comparison.items() if "cannot_run" not in answer]
         return [] if _label(case) in self._wrong else [KERNLET, *agreeing]
 
     def _rounds(

@@ -77,7 +77,7 @@ void KvCache::append(const ConstView& keys, const ConstView& values, Executor& e
 
   const auto& loops = active_loops<AttentionLoops>();
   record_path("kv_append", name(shape_.type).data(), loops.target);
-  const auto append_one = loops.types[static_cast<int>(shape_.type)].append;
+  const auto append_one = loops.append[static_cast<int>(shape_.type)];
   const int team = team_size(executor, 2 * keys.shape.product());
   parallel_for(executor, team, shape_.heads * tokens, [&](int64_t begin, int64_t end, int) {
     for (int64_t index = begin; index < end; ++index) {

@@ -30,28 +30,63 @@ struct KeyRange {
   int64_t end;
 };
 
-// A softmax over some of a query's keys is `padded_dim` weighted sums of values, followed by this.
-struct PartialTotals {
-  float highest_score;
-  float weight_sum;
+// A softmax over some of a query's keys: `padded_dim` weighted sums of values, then 16 lanes that add up to
+// the sum of the weights, then the highest score.
+[[gnu::always_inline]] constexpr int64_t partial_floats(int64_t padded_dim) {
+  return padded_dim + 2 * kLanes;
+}
+
+struct Chunk;
+struct TileState;
+using TileStage = void (*)(const Chunk& chunk, TileState& state);
+
+// Up to kChunkKeys keys and their values, in the forms that its two stages read. Strides count elements.
+struct Chunk {
+  int64_t first_key;
+  TileStage score;
+  const void* keys;
+  int64_t key_stride;  // of keys in rows
+  int64_t key_dim;
+  TileStage mix;
+  const void* values;
+  int64_t value_stride;
+  int64_t padded_value_dim;
+  const float* key_scales;  // for int8
+  const float* value_scales;
 };
 
-[[gnu::always_inline]] constexpr int64_t partial_floats(int64_t padded_dim) { return padded_dim + kLanes; }
+// Up to kAttentionTileRows queries.
+struct QueryTile {
+  int rows;
+  const float* queries;  // scaled, and each padded to a multiple of 16
+  const KeyRange* ranges;
+  const Row* masks;  // each from key 0 on; null for none
+  float softcap;
+  float* partials;
+};
 
 struct AttentionLoops {
-  struct ForType {
-    void (*append)(const CacheHead& head, int64_t position, Row key, Row value);
-    // The partials of up to kAttentionTileRows queries, [row][padded_dim], over one chunk. A row that
-    // sees none of the chunk gets a weight_sum of 0.
-    void (*attend)(const CacheHead& head, int64_t chunk, const float* queries, const KeyRange* ranges,
-                   int rows, float* partials);
-  };
+  using Append = void (*)(const CacheHead& head, int64_t position, Row key, Row value);
 
   Target target;
-  ForType types[3];  // by KvType
-  void (*load_query)(Row query, int64_t dim, float scale, float* scaled);
-  // Folds partials into the running ones, which start with a weight_sum of 0.
-  void (*merge)(const float* partials, int rows, int64_t padded_dim, float* running);
+  // These three are by KvType. A cache's keys are in tiles of 16, a lane owning a key.
+  Append append[3];
+  TileStage score_tiles[3];
+  TileStage mix_cached[3];
+  // And these by DType, for keys and values in contiguous rows that are a multiple of 16 long.
+  TileStage score_rows[3];
+  TileStage mix_rows[3];
+
+  // Scaled f32 rows, each padded with zeros to a multiple of 16.
+  void (*load_rows)(Matrix from, int64_t rows, int64_t dim, float scale, float* to);
+  // Partials of no keys.
+  void (*clear)(float* partials, int64_t rows, int64_t padded_dim);
+  // Whether the masks of some rows hide `count` keys from them all.
+  bool (*hides)(const Row* masks, int64_t rows, int64_t first_key, int64_t count);
+  // Folds a chunk into a tile's partials.
+  void (*attend)(const Chunk& chunk, const QueryTile& tile);
+  // Folds partials into others, with the same bits.
+  void (*merge)(const float* partials, int64_t rows, int64_t padded_dim, float* running);
   void (*finish)(const float* running, int64_t dim, int64_t padded_dim, Row out);
 };
 

@@ -1,61 +1,93 @@
 #include "kernels/attention/loops.h"
 
-#include "kernels/attention/chunk.simd.h"
+#include "kernels/attention/dots.simd.h"
+#include "kernels/attention/softmax.simd.h"
 
 namespace kernlet {
 namespace KERNLET_TARGET {
 namespace {
 
-void load_query(Row query, int64_t dim, float scale, float* scaled) {
-  for_each_vector(dim, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-    store(scaled + first, AnyAccess::read(query, first, count) * scale);
-  });
+void load_rows(Matrix from, int64_t rows, int64_t dim, float scale, float* to) {
+  const auto loop = [&](auto access) {
+    for (int64_t row = 0; row < rows; ++row, to += round_up(dim, kLanes)) {
+      const Row source = from.row(row);
+      for_each_vector(dim, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+        store(to + first, access.read(source, first, count) * scale);
+      });
+    }
+  };
+  if (from.column_stride != 1) return loop(AnyAccess{});
+  if (from.dtype == DType::f32) return loop(DenseAccess{});
+  return from.dtype == DType::f16 ? loop(TypedAccess<Float16>{}) : loop(TypedAccess<BFloat16>{});
 }
 
-void merge(const float* partials, int rows, int64_t padded_dim, float* running) {
+void clear(float* partials, int64_t rows, int64_t padded_dim) {
+  __builtin_memset(partials, 0, rows * partial_floats(padded_dim) * sizeof(float));
+  for (int64_t row = 0; row < rows; ++row)
+    partials[row * partial_floats(padded_dim) + padded_dim + kLanes] = kLowestScore;
+}
+
+bool hides(const Row* masks, int64_t rows, int64_t first_key, int64_t count) {
+  // The last rows are the likeliest to see a key.
+  for (int64_t row = rows - 1; row >= 0; --row) {
+    if (row > 0 && masks[row].data == masks[row - 1].data) continue;
+    for (int64_t first = 0; first < count; first += kLanes) {
+      const int lanes = lanes_left(first, count);
+      if (shows_any(keep_first(lanes, read_mask(masks[row], first_key + first, lanes), -kInfinity)))
+        return false;
+    }
+  }
+  return true;
+}
+
+void attend(const Chunk& chunk, const QueryTile& tile) {
+  TileState state;
+  state.tile = &tile;
+  state.biases[0] = nullptr;
+  if (!find_seen(chunk, state, {0, kChunkKeys})) return;
+  alignas(64) float biases[kAttentionTileRows][kChunkKeys];
+  if (tile.masks != nullptr && !find_seen(chunk, state, read_masks(chunk, state, biases))) return;
+
+  chunk.score(chunk, state);
+  // Each step is taken for all the rows before the next, so that their latencies overlap.
+  float highest[kAttentionTileRows];
+  for (int row = 0; row < tile.rows; ++row) highest[row] = settle_scores(state, row);
+  const int64_t padded_dim = chunk.padded_value_dim;
+  rescale(tile.partials, tile.rows, padded_dim, highest, state.kept, state.added);
+  for (int row = 0; row < tile.rows; ++row) {
+    float* sum = tile.partials + row * partial_floats(padded_dim) + padded_dim;
+    const F32 weights = weigh(chunk, state, row, highest[row]);
+    store(sum, fma(load(sum), splat(state.kept[row]), weights * state.added[row]));
+  }
+  chunk.mix(chunk, state);
+}
+
+void merge(const float* partials, int64_t rows, int64_t padded_dim, float* running) {
   const int64_t stride = partial_floats(padded_dim);
-  for (int row = 0; row < rows; ++row, partials += stride, running += stride) {
-    const auto added = load_as<PartialTotals>(partials + padded_dim);
-    const auto kept = load_as<PartialTotals>(running + padded_dim);
-    if (added.weight_sum == 0) continue;
-    if (kept.weight_sum == 0) {
-      for (int64_t first = 0; first < padded_dim; first += kLanes)
-        store(running + first, load(partials + first));
-      store_as(running + padded_dim, added);
-      continue;
-    }
-    // The side with the lower maximum is scaled down to the other's.
-    const bool rises = added.highest_score > kept.highest_score;
-    const float* higher = rises ? partials : running;
-    const float* lower = rises ? running : partials;
-    const PartialTotals high = rises ? added : kept, low = rises ? kept : added;
-    const F32 factor = exp_of_nonpositive(splat(low.highest_score - high.highest_score));
-    for (int64_t first = 0; first < padded_dim; first += kLanes) {
-      store(running + first, fma(load(lower + first), factor, load(higher + first)));
-    }
-    store_as(running + padded_dim,
-             PartialTotals{high.highest_score, low.weight_sum * factor.part[0][0] + high.weight_sum});
+  for (int64_t row = 0; row < rows; ++row, partials += stride, running += stride) {
+    float kept[kLanes / 2], added[kLanes / 2];
+    rescale(running, 1, padded_dim, partials + padded_dim + kLanes, kept, added);
+    for (int64_t first = 0; first <= padded_dim; first += kLanes)
+      store(running + first, fma(load(running + first), splat(kept[0]), load(partials + first) * added[0]));
   }
 }
 
 void finish(const float* running, int64_t dim, int64_t padded_dim, Row out) {
-  const float weight_sum = load_as<PartialTotals>(running + padded_dim).weight_sum;
-  const float scale = 1.0F / weight_sum;
+  const float weight_sum = reduce_sum(load(running + padded_dim)), scale = 1.0F / weight_sum;
   for_each_vector(dim, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-    // Where every score was -infinity, nothing was merged.
+    // Where every score was -infinity, nothing has any weight.
     AnyAccess::write(out, first, count, weight_sum == 0 ? splat(0.0F) : load(running + first) * scale);
   });
-}
-
-template <class T>
-constexpr AttentionLoops::ForType type_loops() {
-  return {append<T>, attend<T>};
 }
 
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(AttentionLoops, {type_loops<float>(), type_loops<Float16>(), type_loops<int8_t>()},
-                     load_query, merge, finish)
+KERNLET_EXPORT_LOOPS(AttentionLoops, {append<float>, append<Float16>, append<int8_t>},
+                     {score_tiles<float>, score_tiles<Float16>, score_tiles<int8_t>},
+                     {mix_values<float>, mix_values<Float16>, mix_values<int8_t>},
+                     {score_rows<float>, score_rows<Float16>, score_rows<BFloat16>},
+                     {mix_values<float>, mix_values<Float16>, mix_values<BFloat16>}, load_rows, clear, hides,
+                     attend, merge, finish)
 
 }  // namespace kernlet

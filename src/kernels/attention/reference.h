@@ -5,6 +5,9 @@
 
 namespace kernlet::reference {
 
+Numbers attention(const ConstView& q, const ConstView& k, const ConstView& v,
+                  const AttentionOptions& options);
+
 // Keys or values, [tokens, heads, head_dim], as a cache of this shape keeps them.
 Numbers as_cached(const Numbers& x, const KvShape& shape);
 

@@ -10,26 +10,26 @@ namespace {
 constexpr int kChains = kVectorRegisters >= 32 ? 16 : kVectorRegisters - 2;
 
 // Makes the compiler forget what it knows about a vector.
-template <class Vector>
-KERNLET_INLINE void conceal(Vector& vector) {
+template <class V>
+KERNLET_INLINE void conceal(V& vector) {
   KERNLET_UNROLL
   for (auto& part : vector.part) native::conceal(part);
 }
 
-template <class Vector, class Step>
-KERNLET_INLINE Vector repeat(int64_t rounds, Vector operand, Step step) {
-  Vector sums[kChains];
+template <class V, class Step>
+KERNLET_INLINE V repeat(int64_t rounds, V operand, Step step) {
+  V sums[kChains];
   KERNLET_UNROLL
-  for (Vector& sum : sums) conceal(sum = operand);
+  for (V& sum : sums) conceal(sum = operand);
   for (int64_t round = 0; round < rounds; ++round) {
     KERNLET_UNROLL
-    for (Vector& sum : sums) {
+    for (V& sum : sums) {
       conceal(operand);
       sum = step(sum, operand);
     }
   }
   KERNLET_UNROLL
-  for (const Vector& sum : sums) operand = operand + sum;
+  for (const V& sum : sums) operand = operand + sum;
   return operand;
 }
 

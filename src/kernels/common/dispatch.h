@@ -9,11 +9,16 @@ namespace kernlet {
 template <class Loops, Target>
 const Loops& compiled_loops();
 
-// The variants above this one compile only the files that cmake/targets.cmake names for them.
-inline constexpr Target kTopFullTarget =
-    Target::KERNLET_TOP_TARGET < Target::avx512_vnni ? Target::KERNLET_TOP_TARGET : Target::avx512_vnni;
+// The variants above the base of a target compile only the files that cmake/targets.cmake names for them.
+// A family that has the byte dot product among them says so, with a member type `UsesByteDot`.
+template <class Loops>
+consteval Target highest_compiled() {
+  const Target wanted = requires { typename Loops::UsesByteDot; }
+  ? Target::avx512_vnni : Target::avx512_base;
+  return Target::KERNLET_TOP_TARGET < wanted ? Target::KERNLET_TOP_TARGET : wanted;
+}
 
-template <class Loops, Target kHighest = kTopFullTarget>
+template <class Loops, Target kHighest = highest_compiled<Loops>()>
 const Loops& loops_for(Target target) {
   if constexpr (kHighest != Target::portable) {
     if (target < kHighest)

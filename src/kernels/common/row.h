@@ -28,4 +28,22 @@ struct Row {
   return advanced(row, first * row.stride);
 }
 
+// Two axes of a view. Null data stands for an absent optional argument.
+struct Matrix {
+  std::byte* data;
+  int64_t row_stride;
+  int64_t column_stride;
+  DType dtype;
+
+  // The part whose first element is [row, column].
+  [[gnu::always_inline]] Matrix from(int64_t row, int64_t column) const {
+    if (data == nullptr) return *this;
+    return {data + (row * row_stride + column * column_stride) * element_bytes(dtype), row_stride,
+            column_stride, dtype};
+  }
+  [[gnu::always_inline]] Matrix transposed() const { return {data, column_stride, row_stride, dtype}; }
+  [[gnu::always_inline]] Row row(int64_t index) const { return {from(index, 0).data, column_stride, dtype}; }
+  [[gnu::always_inline]] int64_t row_bytes() const { return row_stride * element_bytes(dtype); }
+};
+
 }  // namespace kernlet

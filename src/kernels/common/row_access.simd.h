@@ -36,20 +36,28 @@ KERNLET_INLINE void store_lanes(void* row, int64_t stride, int64_t first, int co
   scatter(to, stride, count, values);
 }
 
-struct DenseAccess {
-  static constexpr bool kHoldsF32 = true;
+// Contiguous rows of one type.
+template <class T>
+struct TypedAccess {
+  using Values = VectorOf<T>;
+  static constexpr int kCount = sizeof(T) == 8 ? kLanes / 2 : kLanes;
 
-  KERNLET_INLINE static F32 read(const Row& row, int64_t first, int count) {
-    return load_lanes<float>(row.data, 1, first, count);
+  KERNLET_INLINE static Values read(const Row& row, int64_t first, int count) {
+    const T* from = static_cast<const T*>(row.data) + first;
+    return count == kCount ? load(from) : load(from, count);
   }
-  KERNLET_INLINE static void write(const Row& row, int64_t first, int count, F32 values) {
-    store_lanes<float>(row.data, 1, first, count, values);
+  KERNLET_INLINE static void write(const Row& row, int64_t first, int count, Values values) {
+    T* to = static_cast<T*>(row.data) + first;
+    return count == kCount ? store(to, values) : store(to, values, count);
+  }
+  KERNLET_INLINE static void fetch(const Row& row, int64_t first) {
+    prefetch(row.data, first * int64_t{sizeof(T)});
   }
 };
 
-struct AnyAccess {
-  static constexpr bool kHoldsF32 = false;
+using DenseAccess = TypedAccess<float>;
 
+struct AnyAccess {
   KERNLET_INLINE static F32 read(const Row& row, int64_t first, int count) {
     if (row.dtype == DType::f32) return load_lanes<float>(row.data, row.stride, first, count);
     if (row.dtype == DType::f16) return load_lanes<Float16>(row.data, row.stride, first, count);
@@ -70,12 +78,13 @@ KERNLET_INLINE void with_access(Loop loop, const Rows&... rows) {
   loop(AnyAccess{});
 }
 
-// Calls body(first, count) for each vector of a row; only the last can have count < 16.
-template <class Body>
+// Calls body(first, count) for each vector of a row; only the last can have count < kCount.
+template <int kCount = kLanes, class Body>
 KERNLET_INLINE void for_each_vector(int64_t length, Body body) {
   int64_t first = 0;
-  for (; first + kLanes <= length; first += kLanes) body(first, kLanes);
-  if (first < length) body(first, static_cast<int>(length - first));
+  for (; first + kCount <= length; first += kCount) body(first, kCount);
+  // The remainder tells the compiler that the count is short.
+  if (first < length) body(first, static_cast<int>(length & (kCount - 1)));
 }
 
 KERNLET_INLINE int lanes_left(int64_t first, int64_t length) {

@@ -1,94 +1,152 @@
-#include <functional>
-#include <utility>
-
-#include "core/arithmetic.h"
 #include "kernels/common/views.h"
-#include "kernels/elementwise/loops.h"
-#include "kernlet/elementwise.h"
+#include "kernels/elementwise/program.h"
 
 namespace kernlet {
 namespace {
 
-// Long rows are cut up so that threads can share one; 16 KB keeps the cost of a piece invisible.
-constexpr int64_t kPieceLength = 4096;
+constexpr Types kIntegerTypes = {DType::i32, DType::i64};
+constexpr Types kNumberTypes = {DType::f32, DType::f16, DType::bf16, DType::f64, DType::i32, DType::i64};
 
-// Folds the axis before the last into it, for as long as every view allows, to get long rows.
-void merge_trailing_axes(std::span<ConstView> views) {
-  for (int outer = views[0].rank() - 2, last = outer + 1; outer >= 0; --outer) {
-    const auto continues = [&](const ConstView& view) {
-      return view.shape[outer] == 1 || view.strides[outer] == view.shape[last] * view.strides[last];
-    };
-    if (!std::all_of(views.begin(), views.end(), continues)) return;
-    for (ConstView& view : views) view.shape[last] *= std::exchange(view.shape[outer], 1);
-  }
-}
+// A block of a transposed operand is this many columns, so that it reads whole lines of a few rows.
+constexpr int64_t kTransposedColumns = 64;
+// Shorter rows have too many partial lines to stream.
+constexpr int64_t kShortestStreamedRow = 1024;
 
-template <class Pick>
-void map(const char* operation, const Pick& pick, const ConstView& a, const ConstView& b, const View& out,
-         Executor& executor) {
-  require_valid(operation, "the input", a);
-  require_shape(operation, "the second input", b, a.shape);
-  require_output(operation, out, a.shape);
-  const auto& loops = active_loops<ElementwiseLoops>();
-  const ElementwiseLoops::Loop loop = std::invoke(pick, loops);
-  record_path(operation, type_name(a.dtype), loops.target);
+// Checks that each step can take its operands, and gives the type that the loops work in.
+DType working_type(const char* operation, std::span<const ConstView> inputs, std::span<const ChainStep> steps,
+                   const View& out) {
+  const int count = static_cast<int>(inputs.size());
+  const auto is_flag = [&](int value) {
+    return value < count ? inputs[value].dtype == DType::boolean
+                         : info(steps[value - count].function).form == Form::comparison;
+  };
+  const auto first_number =
+      std::ranges::find_if(inputs, [](const ConstView& view) { return view.dtype != DType::boolean; });
+  const DType first = first_number == inputs.end() ? DType::boolean : first_number->dtype;
+  const Types family = is_real(first) ? kRealTypes : element_bytes(first) > 1 ? kIntegerTypes : kNumberTypes;
+  bool is_wide = false, is_uniform = true;
+  const auto include = [&](DType dtype) {
+    is_wide |= element_bytes(dtype) == 8;
+    is_uniform &= dtype == first;
+  };
 
-  ConstView views[] = {a, b, out};
-  merge_trailing_axes(views);
-  const int64_t length = views[0].shape.last();
-  const int64_t pieces = ceil_div(length, kPieceLength);
-  const int team = team_size(executor, a.shape.product());
-  parallel_for(executor, team, row_count(views[0].shape) * pieces, [&](int64_t begin, int64_t end, int) {
-    for (int64_t piece = begin; piece < end; ++piece) {
-      const int64_t first = piece % pieces * kPieceLength;
-      const auto part = [&](const ConstView& view) { return tail_of(row_at(view, piece / pieces), first); };
-      loop(part(views[0]), part(views[1]), part(views[2]), smaller(kPieceLength, length - first));
+  for (int index = 0; const ChainStep& step : steps) {
+    require(static_cast<int>(step.function) < kFunctionCount, operation, ": step ", index,
+            " has no known function");
+    const FunctionInfo& function = info(step.function);
+    for (int i = 0; i < arity(function.form); ++i) {
+      const int value = step.operands[i];
+      require(value >= 0 && value < count + index, operation, ": step ", index, " takes value ", value,
+              "; expected an input or an earlier result, from 0 to ", count + index - 1);
+      const bool wants_flag = function.form == Form::choice && i == 0;
+      if (value >= count) {
+        require(is_flag(value) == wants_flag, operation, ": step ", index, " takes value ", value,
+                "; expected ", wants_flag ? "booleans" : "numbers");
+      } else {
+        require_type(operation, input_name(value, count), inputs[value].dtype,
+                     wants_flag                       ? Types{DType::boolean}
+                     : function.takes == Takes::reals ? kRealTypes
+                                                      : family);
+      }
     }
-  });
+    ++index;
+  }
+  for (const ConstView& input : inputs) {
+    if (input.dtype != DType::boolean) include(input.dtype);
+  }
+  const bool gives_flags = is_flag(count + static_cast<int>(steps.size()) - 1);
+  require_type(operation, "out", out.dtype, gives_flags ? Types{DType::boolean} : family);
+  if (!gives_flags) include(out.dtype);
+  if (is_uniform && steps.size() == 1) return first;
+  if (is_real(first)) return is_wide ? DType::f64 : DType::f32;
+  return is_wide ? DType::i64 : DType::i32;
 }
 
-auto activation_loop(Activation activation) {
-  return [=](const ElementwiseLoops& loops) { return loops.activation[static_cast<int>(activation)]; };
+void require_operands(const char* operation, std::span<const ConstView> inputs, const View& out) {
+  Dims shape;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    require_valid(operation, input_name(index, inputs.size()), inputs[index], kAllTypes);
+    shape = broadcast_shape(operation, shape, inputs[index].shape);
+  }
+  require_output(operation, out, shape, kAllTypes);
+  for (size_t index = 0; index < inputs.size(); ++index)
+    require_apart_or_in_place(operation, input_name(index, inputs.size()), inputs[index], out);
+}
+
+// The most particular way in which any input is broadcast.
+const char* broadcast_name(const Iteration& iteration, int inputs) {
+  bool scalar = false, row = false, channel = false;
+  for (int operand = 1; operand <= inputs && iteration.elements() > 1; ++operand) {
+    const Matrix plane = iteration.first_plane(operand);
+    scalar |= plane.column_stride == 0 && plane.row_stride == 0;
+    channel |= plane.column_stride == 0 && plane.row_stride != 0;
+    row |= plane.column_stride != 0 && plane.row_stride == 0 && iteration.rows() > 1;
+  }
+  return row && channel ? "outer" : channel ? "channel" : row ? "row" : scalar ? "scalar" : "same";
 }
 
 }  // namespace
 
-void exp(const ConstView& x, const View& out, Executor& executor) {
-  map("exp", &ElementwiseLoops::exp, x, x, out, executor);
+const char* input_name(size_t index, size_t count) {
+  constexpr const char* kNames[] = {"the first input", "the second input", "the third input",
+                                    "a later input"};
+  return count == 1 ? "the input" : kNames[std::min<size_t>(index, 3)];
 }
 
-void log(const ConstView& x, const View& out, Executor& executor) {
-  map("log", &ElementwiseLoops::log, x, x, out, executor);
+void evaluate(const char* operation, std::span<const ConstView> inputs, std::span<const ChainStep> steps,
+              const View& out, Executor& executor) {
+  require_operands(operation, inputs, out);
+  const DType working = steps.empty() ? inputs[0].dtype : working_type(operation, inputs, steps, out);
+  const int count = static_cast<int>(inputs.size());
+  const ConstView target = out;
+  const ConstView* operands[Iteration::kMaxOperands];
+  operands[0] = &target;
+  const int64_t elements = out.shape.product();
+  int64_t bytes = elements * element_bytes(out.dtype), cycles = 0;
+  bool in_place = false;
+  for (int input = 0; input < count; ++input) {
+    operands[input + 1] = &inputs[input];
+    bytes += inputs[input].shape.product() * element_bytes(inputs[input].dtype);
+    in_place |= inputs[input].data == out.data;
+  }
+  for (const ChainStep& step : steps)
+    cycles += info(step.function).cycles * (element_bytes(working) == 8 ? 3 : 1);
+
+  Iteration iteration(out.shape, std::span(operands, count + 1));
+  bool transposes = false;
+  for (int operand = 1; operand <= count && !transposes; ++operand)
+    transposes = iteration.expose_transpose(operand);
+  // In place, the lines are in the cache already.
+  const bool streams = bytes >= streaming_threshold() && !in_place && !transposes &&
+                       iteration.first_plane(0).column_stride == 1 &&
+                       iteration.columns() * element_bytes(out.dtype) >= kShortestStreamedRow &&
+                       (!steps.empty() || working != out.dtype);
+  const Program program(iteration, count, steps, working, streams);
+  record_path(operation, type_name(working), program.target(),
+              streams            ? "streamed"
+              : program.stages() ? "staged"
+                                 : broadcast_name(iteration, count));
+  if (elements == 0) return;
+
+  const int team = team_size_moving(executor, bytes, elements / kLanes * cycles);
+  const int64_t limit = program.block_elements();
+  BlockShape shape = iteration.block_of(limit > 0 ? limit : shared_block_elements(elements, team));
+  if (transposes && shape.columns > kTransposedColumns && limit > 0)
+    shape = {limit / kTransposedColumns, kTransposedColumns};
+  std::atomic<bool> is_defined = true;
+  share_blocks(executor, team, iteration, shape, [&, shape](const Blocks& blocks) {
+    if (!program.run(blocks, shape)) is_defined.store(false, std::memory_order_relaxed);
+  });
+  require(is_defined, operation, ": a divisor is 0; integers need one that is not");
 }
 
-void sigmoid(const ConstView& x, const View& out, Executor& executor) {
-  map("sigmoid", &ElementwiseLoops::sigmoid, x, x, out, executor);
-}
-
-void silu(const ConstView& x, const View& out, Executor& executor) {
-  map("silu", activation_loop(Activation::silu), x, x, out, executor);
-}
-
-void gelu(const ConstView& x, const View& out, Executor& executor) {
-  map("gelu", activation_loop(Activation::gelu), x, x, out, executor);
-}
-
-void gelu_tanh(const ConstView& x, const View& out, Executor& executor) {
-  map("gelu_tanh", activation_loop(Activation::gelu_tanh), x, x, out, executor);
-}
-
-void cast(const ConstView& x, const View& out, Executor& executor) {
-  map("cast", &ElementwiseLoops::cast, x, x, out, executor);
-}
-
-void add(const ConstView& a, const ConstView& b, const View& out, Executor& executor) {
-  map("add", &ElementwiseLoops::add, a, b, out, executor);
-}
-
-void gated_activation(Activation activation, const ConstView& gate, const ConstView& up, const View& out,
-                      Executor& executor) {
-  const auto pick = [=](const ElementwiseLoops& loops) { return loops.gated[static_cast<int>(activation)]; };
-  map("gated_activation", pick, gate, up, out, executor);
+void chain(std::span<const ConstView> inputs, std::span<const ChainStep> steps, const View& out,
+           Executor& executor) {
+  require(!inputs.empty() && inputs.size() <= kMaxChainInputs, "chain: ", inputs.size(),
+          " inputs; expected 1 to ", kMaxChainInputs);
+  require(!steps.empty() && steps.size() <= kMaxChainSteps, "chain: ", steps.size(), " steps; expected 1 to ",
+          kMaxChainSteps);
+  evaluate("chain", inputs, steps, out, executor);
 }
 
 }  // namespace kernlet

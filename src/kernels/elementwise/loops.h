@@ -2,17 +2,41 @@
 
 #include "kernels/common/dispatch.h"
 #include "kernels/common/row.h"
+#include "kernels/elementwise/functions.h"
 
 namespace kernlet {
 
-struct ElementwiseLoops {
-  // A unary loop ignores b.
-  using Loop = void (*)(Row a, Row b, Row out, int64_t length);
+// A run of an operand. A step of 0 reads one register's worth again and again, so one loop serves every
+// kind of broadcast.
+struct Lanes {
+  const std::byte* data;
+  int64_t step;  // the bytes of an element, or 0
+};
+
+// `count` is a multiple of the floats in a register.
+using MapLoop = void (*)(const Lanes* inputs, std::byte* out, int64_t count);
+
+inline constexpr int kTypeCount = static_cast<int>(DType::boolean) + 1;
+
+struct FunctionLoops {
+  struct Table {
+    MapLoop loops[kFunctionCount][kTypeCount];
+  };
 
   Target target;
-  Loop cast, exp, log, sigmoid, add;
-  Loop activation[3];  // by Activation
-  Loop gated[3];
+  Table functions;
+};
+
+struct MapLoops {
+  struct Table {
+    MapLoop loops[kTypeCount][kTypeCount];  // from, to
+  };
+
+  Target target;
+  Table casts;
+  // Runs a loop over planes of any size, whose rows are each contiguous or one value.
+  void (*map)(MapLoop loop, const Matrix* const* inputs, int count, const Matrix& out, int64_t rows,
+              int64_t columns);
 };
 
 }  // namespace kernlet

@@ -62,14 +62,13 @@ class Plan {
   }
 
   void prepare(const RowNorm* norm, Executor& executor) const {
-    const auto normalize = active_loops<NormLoops>().normalize;
     const int team = streams() ? 1 : team_size(executor, tokens_ * columns_, slots());
     parallel_for(executor, team, tokens_, [&](int64_t begin, int64_t end, int task) {
       for (int64_t token = begin; token < end; ++token) {
         Row row = row_at(x_, token);
         if (norm != nullptr) {
           const Row normalized{scratch(task), 1, DType::f32};
-          normalize(*norm, row, normalized, columns_);
+          normalize_row(*norm, row, normalized, columns_);
           row = normalized;
         }
         for (const Part& part : parts()) {

@@ -1,14 +1,16 @@
 #include "kernels/linear/epilogue.simd.h"
 
 #include "kernels/common/row_access.simd.h"
-#include "simd/math.h"
+#include "simd/activations.h"
 
 namespace kernlet::KERNLET_TARGET {
 namespace {
 
 KERNLET_INLINE F32 activated(Activation activation, F32 x) {
-  if (activation == Activation::silu) return silu(x);
-  return activation == Activation::gelu ? gelu(x) : gelu_tanh(x);
+  return by_parts(x, [=](native::Floats part) KERNLET_LAMBDA_INLINE {
+    if (activation == Activation::silu) return silu(part);
+    return activation == Activation::gelu ? gelu(part) : gelu_tanh(part);
+  });
 }
 
 }  // namespace

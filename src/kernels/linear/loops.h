@@ -47,6 +47,7 @@ inline constexpr int64_t kStripBytes = int64_t{160} << 10;
 inline constexpr int64_t kDecodedBandBytesPerColumn = 41;
 
 struct LinearLoops {
+  using UsesByteDot = void;
   struct ForFormat {
     int block_values;
     int activation_bytes;  // of one block of one token

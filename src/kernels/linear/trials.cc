@@ -61,11 +61,11 @@ Trial embedding_trial(Inputs& inputs, Format format) {
 
 void list_linear_kernels(KernelList& kernels) {
   for (const Format format : weight_formats()) {
-    kernels.push_back({concat("linear/", name(format)), 1e-5,
+    kernels.push_back({text_of("linear/", name(format)), 1e-5,
                        [=](Inputs& inputs) { return linear_trial(inputs, format); }});
   }
   for (const Format format : weight_formats()) {
-    kernels.push_back({concat("embedding/", name(format)), 0,
+    kernels.push_back({text_of("embedding/", name(format)), 0,
                        [=](Inputs& inputs) { return embedding_trial(inputs, format); }});
   }
 }

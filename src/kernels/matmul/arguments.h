@@ -6,7 +6,6 @@
 
 namespace kernlet {
 
-inline constexpr Types kRealTypes = {DType::f32, DType::f64, DType::f16, DType::bf16};
 inline constexpr Types kByteTypes = {DType::u8, DType::i8};
 
 inline const char* byte_pair_name(DType a, DType b) {

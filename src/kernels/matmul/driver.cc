@@ -12,8 +12,7 @@ constexpr int64_t kPartialBytes = kMaxPartialSums * sizeof(double);
 // The workspace: the sums of K's parts, then a Scratch for each thread.
 struct Memory {
   Memory(const char* operation, Workspace workspace) {
-    require(std::ssize(workspace) >= matmul_workspace_bytes(1), operation, ": a workspace of ",
-            workspace.size(), " bytes; expected at least ", matmul_workspace_bytes(1));
+    require_workspace(operation, workspace, matmul_workspace_bytes(1));
     partials = aligned_part(workspace).data();
     scratch = reinterpret_cast<Scratch*>(partials + kPartialBytes);
     threads = (std::ssize(workspace) - kAlignment - kPartialBytes) / int64_t{sizeof(Scratch)};

@@ -88,11 +88,13 @@ struct Arithmetic {
 };
 
 struct FloatProductLoops {
+  using UsesByteDot = void;
   Target target;
   Arithmetic types[4];  // by DType
 };
 
 struct IntegerProductLoops {
+  using UsesByteDot = void;
   Target target;
   Arithmetic bytes;
   // Whether A's zero points are left to subtract_zero_points, which then needs B's column sums.

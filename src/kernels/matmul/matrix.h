@@ -3,26 +3,9 @@
 // Operands as the inner loops take them. Always inlined, since every target compiles these.
 
 #include "core/arithmetic.h"
-#include "kernlet/view.h"
+#include "kernels/common/row.h"
 
 namespace kernlet {
-
-// Two axes of a view. Null data stands for an absent optional argument.
-struct Matrix {
-  std::byte* data;
-  int64_t row_stride;
-  int64_t column_stride;
-  DType dtype;
-
-  // The part whose first element is [row, column].
-  [[gnu::always_inline]] Matrix from(int64_t row, int64_t column) const {
-    if (data == nullptr) return *this;
-    return {data + (row * row_stride + column * column_stride) * element_bytes(dtype), row_stride,
-            column_stride, dtype};
-  }
-  [[gnu::always_inline]] Matrix transposed() const { return {data, column_stride, row_stride, dtype}; }
-  [[gnu::always_inline]] int64_t row_bytes() const { return row_stride * element_bytes(dtype); }
-};
 
 // B as a tile reads it: panels of columns, each a run of steps along K. A step is what one lane takes
 // in one instruction: a float, two bf16 or four bytes.

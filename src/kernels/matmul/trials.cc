@@ -93,12 +93,12 @@ void list_matmul_kernels(KernelList& kernels) {
   for (const bool constant : {false, true}) {
     const char* suffix = constant ? "/prepacked" : "";
     for (const DType dtype : kRealTypes) {
-      kernels.push_back({concat("gemm/", name(dtype), suffix), dtype == DType::f64 ? 1e-13 : 1e-5,
+      kernels.push_back({text_of("gemm/", name(dtype), suffix), dtype == DType::f64 ? 1e-13 : 1e-5,
                          [=](Inputs& inputs) { return gemm_trial(inputs, dtype, constant); }, false});
     }
     for (const DType a : kByteTypes) {
       for (const DType b : kByteTypes) {
-        kernels.push_back({concat("matmul_integer/", byte_pair_name(a, b), suffix), 0,
+        kernels.push_back({text_of("matmul_integer/", byte_pair_name(a, b), suffix), 0,
                            [=](Inputs& inputs) { return integer_trial(inputs, a, b, constant); }});
       }
     }

@@ -1,60 +1,170 @@
 #include <cmath>
-#include <utility>
 
+#include "kernels/common/row_driver.h"
 #include "kernels/common/views.h"
+#include "kernels/norm/arguments.h"
 #include "kernels/norm/loops.h"
+#include "kernels/reduce/loops.h"
 #include "kernlet/norm.h"
 
 namespace kernlet {
 namespace {
 
-void normalize(const char* operation, NormKind kind, const ConstView& x, const ConstView& weight,
-               const ConstView& bias, float eps, const View& out, Executor& executor) {
-  require_valid(operation, "x", x);
-  require(x.rank() >= 1, operation, ": x is a scalar; expected at least one axis");
-  const int64_t length = x.shape.last();
-  require_shape(operation, "weight", weight, {length});
-  if (!bias.absent()) require_shape(operation, "bias", bias, {length});
-  require_output(operation, out, x.shape);
-  require(std::isfinite(eps) && eps >= 0, operation, ": eps is ", eps,
-          "; expected a finite number of 0 or more");
+// Rows are measured this many at a time before any is written, so that their latencies overlap.
+constexpr int64_t kBatchRows = 32;
 
-  const auto& loops = active_loops<NormLoops>();
-  record_path(operation, type_name(x.dtype), loops.target);
-  const RowNorm norm{kind, eps, row_at(weight), row_at(bias)};
-  for_each_row(executor, x.shape, 1,
-               [&](int64_t row) { loops.normalize(norm, row_at(x, row), row_at(out, row), length); });
+enum NormOperand : uint8_t { kX, kOut, kWeight, kBias, kResidual, kSum, kMean, kInverse, kNormOperands };
+
+void turn_into_factors(Moments* moments, int64_t rows, int64_t length, double eps) {
+  const double share = 1 / static_cast<double>(length);
+  for (int64_t row = 0; row < rows; ++row)
+    moments[row].spread = 1 / std::sqrt(moments[row].spread * share + eps);
 }
 
-ConstView with_axis_last(ConstView view, int axis) {
-  std::swap(view.shape[axis], view.shape[view.rank() - 1]);
-  std::swap(view.strides[axis], view.strides[view.rank() - 1]);
-  return view;
+class Norm {
+ public:
+  // The operands have been checked.
+  Norm(NormKind kind, const std::array<const ConstView*, kNormOperands>& operands, int axis, double eps,
+       bool in_f64)
+      : kind_(kind),
+        eps_(eps),
+        in_f64_(in_f64),
+        driver_(operands[kX]->shape, operands, kAllAxes << axis),
+        // The parameters may cut a row into more runs than the input alone has.
+        inputs_(operands[kX]->shape, std::array{operands[kX], operands[kResidual]}, kAllAxes << axis,
+                Iteration::Order::given) {
+    for (const ConstView* operand : operands) in_f64_ |= !operand->absent() && operand->dtype == DType::f64;
+  }
+
+  void run(const char* operation, DType dtype, Executor& executor) const {
+    record_path(operation, type_name(dtype), loops_.target, driver_.is_one_run() ? "rows" : "planes");
+    const int team =
+        team_size_moving(executor, 2 * driver_.rows() * driver_.length() * larger(4, element_bytes(dtype)));
+    driver_.run(executor, team, driver_.rows_in_cache(kBatchRows), [&](const RowDriver::Batch& batch) {
+      Moments moments[kBatchRows];
+      if (driver_.is_one_run() && driver_.length() > 0) {
+        const NormPlanes planes =
+            planes_of([&](int operand) { return batch[operand]; }, batch.count(), driver_.length());
+        loops_.measure(kind_, planes, moments);
+        turn_into_factors(moments, planes.rows, planes.length, eps_);
+        loops_.apply(planes, moments, 1);
+      } else {
+        for (int64_t row = 0; row < batch.count(); ++row) moments[row] = normalize_planes(batch, row);
+      }
+      write(batch.results(kMean), moments, batch.count(), &Moments::mean);
+      write(batch.results(kInverse), moments, batch.count(), &Moments::spread);
+    });
+  }
+
+ private:
+  template <class Plane>
+  NormPlanes planes_of(const Plane& plane, int64_t rows, int64_t length) const {
+    return {plane(kX),   plane(kOut), plane(kWeight), plane(kBias), plane(kResidual),
+            plane(kSum), rows,        length,         in_f64_};
+  }
+
+  Moments normalize_planes(const RowDriver::Batch& batch, int64_t row) const {
+    if (driver_.length() == 0) return {NAN, NAN};
+    Moments whole{0, 0};
+    const auto length = static_cast<double>(inputs_.columns());
+    double seen = 0;
+    for (Blocks run(inputs_, {1, inputs_.columns()}, 0, inputs_.planes() * inputs_.rows()); run; run.next()) {
+      NormPlanes planes{run[0], {}, {}, {}, run[1], {}, 1, run.columns(), in_f64_};
+      planes.x.data = batch[kX].from(row, 0).data + run.offset(0);
+      if (planes.residual.data != nullptr)
+        planes.residual.data = batch[kResidual].from(row, 0).data + run.offset(1);
+      Moments part;
+      loops_.measure(kind_, planes, &part);
+      // Chan's rule for joining two samples.
+      const double gap = part.mean - whole.mean, weight = length / (seen + length);
+      whole = {whole.mean + gap * weight, whole.spread + part.spread + gap * seen * gap * weight};
+      seen += length;
+    }
+    turn_into_factors(&whole, 1, driver_.length(), eps_);
+    for (Blocks plane = driver_.planes(); plane; plane.next())
+      loops_.apply(planes_of([&](int operand) { return batch.at(operand, row, plane); }, plane.rows(),
+                             plane.columns()),
+                   &whole, 0);
+    return whole;
+  }
+
+  static void write(Row out, const Moments* moments, int64_t rows, double Moments::*field) {
+    if (out.data == nullptr) return;
+    double values[kBatchRows];
+    for (int64_t row = 0; row < rows; ++row) values[row] = moments[row].*field;
+    active_loops<ReduceLoops>().write(values, rows, out);
+  }
+
+  const NormLoops& loops_ = active_loops<NormLoops>();
+  NormKind kind_;
+  double eps_;
+  bool in_f64_;
+  RowDriver driver_;
+  Iteration inputs_;
+};
+
+void normalize(const char* operation, NormKind kind, const ConstView& x, const ConstView& weight,
+               const ConstView& bias, const NormOptions& options, const View& out, Executor& executor) {
+  const int axis = check_norm(operation, x, weight, bias, options, out);
+  const ConstView target = out, sum = options.sum, mean = options.mean, inverse = options.inverse_deviation;
+  Norm(kind, {&x, &target, &weight, &bias, &options.residual, &sum, &mean, &inverse}, axis, options.eps,
+       options.statistics == DType::f64)
+      .run(operation, x.dtype, executor);
+}
+
+// The same view with an axis cut into `groups` and what is in each.
+ConstView grouped(const ConstView& view, int cut, int64_t groups) {
+  if (view.absent()) return view;
+  ConstView parts = with_trailing_axes(view, 1);
+  for (int axis = cut; axis < view.rank(); ++axis) {
+    parts.shape[axis + 1] = view.shape[axis];
+    parts.strides[axis + 1] = view.strides[axis];
+  }
+  parts.shape[cut] = groups;
+  parts.shape[cut + 1] /= groups;
+  parts.strides[cut] *= parts.shape[cut + 1];
+  return parts;
 }
 
 }  // namespace
 
-void rms_norm(const ConstView& x, const ConstView& weight, float eps, const View& out, Executor& executor) {
-  normalize("rms_norm", NormKind::rms, x, weight, {}, eps, out, executor);
-}
-
-void layer_norm(const ConstView& x, const ConstView& weight, const ConstView& bias, float eps,
-                const View& out, Executor& executor) {
-  normalize("layer_norm", NormKind::layer, x, weight, bias, eps, out, executor);
-}
-
-void softmax(const ConstView& x, int axis, const View& out, Executor& executor) {
-  require_valid("softmax", "x", x);
-  require(axis >= -x.rank() && axis < x.rank(), "softmax: axis ", axis, " is out of range for shape ",
-          x.shape);
-  require_output("softmax", out, x.shape);
-  if (axis < 0) axis += x.rank();
-
+void normalize_row(const RowNorm& norm, Row x, Row out, int64_t length) {
+  const auto plane = [](Row row) {
+    return Matrix{static_cast<std::byte*>(row.data), 0, row.stride, row.dtype};
+  };
+  const NormPlanes planes{plane(x), plane(out), plane(norm.weight), plane(norm.bias), {}, {}, 1,
+                          length,   false};
   const auto& loops = active_loops<NormLoops>();
-  record_path("softmax", type_name(x.dtype), loops.target);
-  const ConstView from = with_axis_last(x, axis), to = with_axis_last(out, axis);
-  for_each_row(executor, from.shape, 2,
-               [&](int64_t row) { loops.softmax(row_at(from, row), row_at(to, row), from.shape.last()); });
+  Moments moments;
+  loops.measure(norm.kind, planes, &moments);
+  turn_into_factors(&moments, 1, length, norm.eps);
+  loops.apply(planes, &moments, 0);
+}
+
+void rms_norm(const ConstView& x, const ConstView& weight, const NormOptions& options, const View& out,
+              Executor& executor) {
+  normalize("rms_norm", NormKind::rms, x, weight, {}, options, out, executor);
+}
+
+void layer_norm(const ConstView& x, const ConstView& weight, const ConstView& bias,
+                const NormOptions& options, const View& out, Executor& executor) {
+  normalize("layer_norm", NormKind::layer, x, weight, bias, options, out, executor);
+}
+
+void group_norm(const ConstView& x, int64_t groups, const ConstView& weight, const ConstView& bias,
+                double eps, const View& out, Executor& executor) {
+  check_channel_norm("group_norm", x, {{"weight", weight}, {"bias", bias}}, eps, out);
+  require(x.rank() < kMaxRank, "group_norm: x has shape ", x.shape, "; expected at most ", kMaxRank - 1,
+          " axes");
+  require(groups >= 1 && x.shape[1] % groups == 0, "group_norm: ", groups,
+          " groups; expected a number that divides the ", x.shape[1], " channels");
+  const auto parameter = [&](const ConstView& view) {
+    return with_trailing_axes(grouped(view, 0, groups), x.rank() - 2);
+  };
+  const ConstView source = grouped(x, 1, groups), target = grouped(out, 1, groups), scale = parameter(weight),
+                  shift = parameter(bias), none;
+  Norm(NormKind::layer, {&source, &target, &scale, &shift, &none, &none, &none, &none}, 2, eps, false)
+      .run("group_norm", x.dtype, executor);
 }
 
 }  // namespace kernlet

@@ -7,17 +7,35 @@ namespace kernlet {
 
 enum class NormKind : uint8_t { rms, layer };
 
-struct RowNorm {
-  NormKind kind;
-  float eps;
-  Row weight;
-  Row bias;
+// Planes of [rows, length]. All but `x` and `out` may be absent.
+struct NormPlanes {
+  Matrix x, out, weight, bias, residual, sum;
+  int64_t rows;
+  int64_t length;
+  bool in_f64;
+};
+
+struct Moments {
+  double mean;
+  // The sum of the squares about the mean, until it becomes the factor that a row is scaled by.
+  double spread;
 };
 
 struct NormLoops {
   Target target;
-  void (*normalize)(const RowNorm& norm, Row x, Row out, int64_t length);
-  void (*softmax)(Row x, Row out, int64_t length);
+  void (*measure)(NormKind kind, const NormPlanes& planes, Moments* moments);
+  // Row r takes moments[r * step].
+  void (*apply)(const NormPlanes& planes, const Moments* moments, int64_t step);
 };
+
+// A norm that another kernel does on its way, with the bits of the public ones.
+struct RowNorm {
+  NormKind kind;
+  double eps;
+  Row weight;
+  Row bias;
+};
+
+void normalize_row(const RowNorm& norm, Row x, Row out, int64_t length);
 
 }  // namespace kernlet

@@ -1,82 +1,144 @@
 #include "kernels/norm/loops.h"
 
-#include "kernels/common/row_access.simd.h"
-#include "simd/math.h"
+#include "kernels/common/row_passes.simd.h"
 
 namespace kernlet {
 namespace KERNLET_TARGET {
 namespace {
 
-// The sum of term(first, count) over a row, whose error does not grow with its length: runs of four
-// vectors are added plainly, which hides the latency of adding the runs with Kahan's compensation.
-template <class Term>
-KERNLET_INLINE float sum_row(int64_t length, Term term) {
-  constexpr int64_t kRun = 4 * int64_t{kLanes};
-  F32 sum = splat(0.0F), lost = sum;
-  for (int64_t start = 0; start < length; start += kRun) {
-    F32 run = lost;
-    for_each_vector(smaller(kRun, length - start), [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-      const F32 values = term(start + first, count);
-      run = run + (count == kLanes ? values : keep_first(count, values, 0));
-    });
-    const F32 next = sum + run;
-    lost = run - (next - sum);
-    sum = next;
-  }
-  return reduce_sum(sum + lost);
+template <class Access, bool kAddsResidual>
+KERNLET_INLINE auto read_input(const Row& x, const Row& residual, int64_t first, int count) {
+  const auto values = Access::read(x, first, count);
+  if constexpr (kAddsResidual) return values + Access::read(residual, first, count);
+  return values;
 }
 
-void normalize(const RowNorm& norm, Row x, Row out, int64_t length) {
-  const Row weight = norm.weight, bias = norm.bias;
-  const auto loop = [&](auto access) {
-    const auto size = static_cast<float>(length);
-    const auto value = [&](int64_t first, int count)
-                           KERNLET_LAMBDA_INLINE { return access.read(x, first, count); };
-    // The variance takes a pass of its own: E[x^2] - mean^2 cancels when the mean is large.
-    const F32 mean = splat(norm.kind == NormKind::layer ? sum_row(length, value) / size : 0.0F);
-    const float squares = sum_row(length, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-      const F32 centred = value(first, count) - mean;
-      return centred * centred;
-    });
-    const float scale = 1.0F / __builtin_sqrtf(squares / size + norm.eps);
-    for_each_vector(length, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-      const F32 scaled = (value(first, count) - mean) * scale * access.read(weight, first, count);
-      access.write(out, first, count,
-                   bias.data == nullptr ? scaled : scaled + access.read(bias, first, count));
-    });
-  };
-  with_access(loop, x, out, weight, bias);
-}
-
-void softmax(Row x, Row out, int64_t length) {
-  const auto loop = [&]<class Access>(Access access) {
-    F32 highest = splat(-kInfinity);
-    for_each_vector(length, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-      const F32 values = access.read(x, first, count);
-      highest = max(count == kLanes ? values : keep_first(count, values, -kInfinity), highest);
-    });
-    highest = splat(reduce_max(highest));
-
-    // An f32 output can hold the weights between the passes; a narrower one would round them twice.
-    const auto weight = [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-      return exp_of_nonpositive(access.read(x, first, count) - highest);
+// One pass gives both sums. They are taken about a guess of the mean, since E[x^2] - mean^2 cancels when
+// that is large. Where the guess proves poor, the pass is made again with a better one.
+template <class Access, bool kAddsResidual>
+[[gnu::noinline]] void measure_rows(NormKind kind, const NormPlanes& planes, Moments* moments) {
+  using Number = NumberOf<Access>;
+  const int64_t length = planes.length;
+  const int sample = static_cast<int>(smaller(length, Access::kCount));
+  const double share = 1 / static_cast<double>(length);
+  const Number sample_share = 1 / static_cast<Number>(sample);
+  for (int64_t row = 0; row < planes.rows; ++row) {
+    const Row x = planes.x.row(row), residual = kAddsResidual ? planes.residual.row(row) : Row{};
+    const auto value = [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+      return read_input<Access, kAddsResidual>(x, residual, first, count);
     };
-    const float scale = 1.0F / sum_row(length, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-                          const F32 weights = weight(first, count);
-                          if constexpr (Access::kHoldsF32) access.write(out, first, count, weights);
-                          return weights;
-                        });
-    for_each_vector(length, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-      access.write(out, first, count,
-                   (Access::kHoldsF32 ? access.read(out, first, count) : weight(first, count)) * scale);
-    });
+    if (kind == NormKind::rms) {
+      double squares[1] = {};
+      sum_row<Access>(length, squares, [&](auto& sums, int64_t first, int count) KERNLET_LAMBDA_INLINE {
+        const auto values = padded<Access>(count, value(first, count), 0);
+        sums[0] = fma(values, values, sums[0]);
+      });
+      moments[row] = {0, squares[0]};
+      continue;
+    }
+    Number guess = reduce_sum(padded<Access>(sample, value(0, sample), 0)) * sample_share;
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      double totals[2] = {};
+      const auto centre = splat(guess);
+      sum_row<Access>(length, totals, [&](auto& sums, int64_t first, int count) KERNLET_LAMBDA_INLINE {
+        const auto offsets = padded<Access>(count, value(first, count) - centre, 0);
+        sums[0] = sums[0] + offsets;
+        sums[1] = fma(offsets, offsets, sums[1]);
+      });
+      const double miss = totals[0] * share, cancelled = totals[0] * miss, spread = totals[1] - cancelled;
+      moments[row] = {guess + miss, spread < 0 ? 0 : spread};
+      if (!(cancelled > spread)) break;
+      guess = static_cast<Number>(guess + miss);
+    }
+  }
+}
+
+// Whether a parameter changes along a row.
+KERNLET_INLINE bool varies(const Matrix& plane) { return plane.data != nullptr && plane.column_stride != 0; }
+
+// With kGeneral, it takes a residual and any mix of parameters. The rest have no test in their loops.
+template <class Access, class Parameters, bool kGeneral, bool kWeightVaries = false, bool kBiasVaries = false>
+[[gnu::noinline]] void apply_rows(const NormPlanes& given, const Moments* moments, int64_t step) {
+  using Number = NumberOf<Access>;
+  const NormPlanes planes = given;
+  const bool weight_varies = kGeneral ? varies(planes.weight) : kWeightVaries,
+             bias_varies = kGeneral ? varies(planes.bias) : kBiasVaries;
+  const auto held = [](const Row& row, bool varying, Number neutral) KERNLET_LAMBDA_INLINE {
+    return splat(varying || row.data == nullptr ? neutral : Parameters::read(row, 0, 1).part[0][0]);
   };
-  with_access(loop, x, out);
+  // The rows that come next are fetched while these are written.
+  const int64_t ahead = planes.rows * (planes.x.row_stride == 0 ? planes.length : planes.x.row_stride);
+  for (int64_t row = 0; row < planes.rows; ++row, moments += step) {
+    const Row x = planes.x.row(row), out = planes.out.row(row), weight = planes.weight.row(row),
+              bias = planes.bias.row(row);
+    const Row residual = planes.residual.row(row), sum = planes.sum.row(row);
+    // What rounding takes off the mean goes into the shift. A bias of -0 changes nothing.
+    const auto rounded_mean = static_cast<Number>(moments->mean);
+    const auto mean = splat(rounded_mean), scale = splat(static_cast<Number>(moments->spread));
+    const auto shift = splat(static_cast<Number>(-((moments->mean - rounded_mean) * moments->spread)));
+    const auto one_weight = held(weight, weight_varies, 1), one_bias = held(bias, bias_varies, -0.0);
+    for_each_vector<Access::kCount>(planes.length, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+      Access::fetch(x, ahead + first);
+      auto values = Access::read(x, first, count);
+      if (kGeneral && residual.data != nullptr) values = values + Access::read(residual, first, count);
+      if (kGeneral && sum.data != nullptr) Access::write(sum, first, count, values);
+      Access::write(out, first, count,
+                    fma(fma(values - mean, scale, shift),
+                        weight_varies ? Parameters::read(weight, first, count) : one_weight,
+                        bias_varies ? Parameters::read(bias, first, count) : one_bias));
+    });
+  }
+}
+
+template <class Access>
+inline constexpr bool kIsMixed = std::is_same_v<Access, MixedAccess<NumberOf<Access>>>;
+
+void measure(NormKind kind, const NormPlanes& planes, Moments* moments) {
+  const DType dtype = planes.x.dtype;
+  with_typed_access(dtype, is_dense_as(dtype, planes.x) && is_dense_as(dtype, planes.residual), planes.in_f64,
+                    [&]<class Access>() {
+                      (planes.residual.data == nullptr ? measure_rows<Access, false>
+                                                       : measure_rows<Access, true>)(kind, planes, moments);
+                    });
+}
+
+template <class Access, class Parameters>
+void apply_with(const NormPlanes& planes, const Moments* moments, int64_t step) {
+  if constexpr (!kIsMixed<Parameters>) {
+    const bool weights = varies(planes.weight), biases = varies(planes.bias);
+    if (planes.residual.data == nullptr && planes.sum.data == nullptr && (weights || !biases)) {
+      return (biases    ? apply_rows<Access, Parameters, false, true, true>
+              : weights ? apply_rows<Access, Parameters, false, true>
+                        : apply_rows<Access, Parameters, false>)(planes, moments, step);
+    }
+  }
+  apply_rows<Access, Parameters, true>(planes, moments, step);
+}
+
+void apply(const NormPlanes& planes, const Moments* moments, int64_t step) {
+  const DType dtype = planes.x.dtype;
+  const auto parameters_are = [&](DType type) {
+    const auto suits = [&](const Matrix& plane) {
+      return is_dense_as(type, plane) || (plane.dtype == type && plane.column_stride == 0);
+    };
+    return suits(planes.weight) && suits(planes.bias);
+  };
+  const bool is_dense = is_dense_as(dtype, planes.x) && is_dense_as(dtype, planes.out) &&
+                        is_dense_as(dtype, planes.residual) && is_dense_as(dtype, planes.sum);
+  with_typed_access(dtype, is_dense, planes.in_f64, [&]<class Access>() {
+    using Number = NumberOf<Access>;
+    if (kIsMixed<Access> || parameters_are(dtype)) return apply_with<Access, Access>(planes, moments, step);
+    if constexpr (!kIsMixed<Access>) {
+      if (parameters_are(sizeof(Number) == 4 ? DType::f32 : DType::f64))
+        return apply_rows<Access, TypedAccess<Number>, true>(planes, moments, step);
+      apply_with<Access, MixedAccess<Number>>(planes, moments, step);
+    }
+  });
 }
 
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(NormLoops, normalize, softmax)
+KERNLET_EXPORT_LOOPS(NormLoops, measure, apply)
 
 }  // namespace kernlet

@@ -1,42 +1,37 @@
 #include "kernels/norm/reference.h"
 
-#include <algorithm>
 #include <cmath>
 
 namespace kernlet::reference {
 
-Numbers rms_norm(const Numbers& x, const Numbers& weight, double eps) {
-  const size_t length = weight.size();
-  Numbers out;
+Numbers rms_norm(const Numbers& x, size_t length, const Numbers& weight, double eps) {
+  Numbers out(x.size());
   for (size_t row = 0; row < x.size(); row += length) {
     double mean_square = 0;
-    for (size_t i = 0; i < length; ++i) mean_square += x[row + i] * x[row + i] / static_cast<double>(length);
-    for (size_t i = 0; i < length; ++i) out.push_back(x[row + i] / std::sqrt(mean_square + eps) * weight[i]);
+    for (size_t i = row; i < row + length; ++i) mean_square += x[i] * x[i] / static_cast<double>(length);
+    for (size_t i = row; i < row + length; ++i)
+      out[i] = x[i] / std::sqrt(mean_square + eps) * (weight.empty() ? 1 : weight[i]);
   }
   return out;
 }
 
-Numbers layer_norm(const Numbers& x, const Numbers& weight, const Numbers& bias, double eps) {
-  const size_t length = weight.size();
-  Numbers centred;
+Numbers layer_norm(const Numbers& x, size_t length, const Numbers& weight, const Numbers& bias, double eps) {
+  Numbers centred(x.size());
   for (size_t row = 0; row < x.size(); row += length) {
     double mean = 0;
-    for (size_t i = 0; i < length; ++i) mean += x[row + i] / static_cast<double>(length);
-    for (size_t i = 0; i < length; ++i) centred.push_back(x[row + i] - mean);
+    for (size_t i = row; i < row + length; ++i) mean += x[i] / static_cast<double>(length);
+    for (size_t i = row; i < row + length; ++i) centred[i] = x[i] - mean;
   }
-  Numbers out = rms_norm(centred, weight, eps);
-  for (size_t i = 0; i < out.size() && !bias.empty(); ++i) out[i] += bias[i % length];
+  Numbers out = rms_norm(centred, length, weight, eps);
+  for (size_t i = 0; i < bias.size(); ++i) out[i] += bias[i];
   return out;
 }
 
-Numbers softmax(const Numbers& x, size_t length) {
-  Numbers out;
-  for (size_t row = 0; row < x.size(); row += length) {
-    double highest = x[row], sum = 0;
-    for (size_t i = 0; i < length; ++i) highest = std::max(highest, x[row + i]);
-    for (size_t i = 0; i < length; ++i) sum += std::exp(x[row + i] - highest);
-    for (size_t i = 0; i < length; ++i) out.push_back(std::exp(x[row + i] - highest) / sum);
-  }
+Numbers batch_norm(const Numbers& x, const Numbers& mean, const Numbers& variance, const Numbers& weight,
+                   const Numbers& bias, double eps) {
+  Numbers out(x.size());
+  for (size_t i = 0; i < x.size(); ++i)
+    out[i] = (x[i] - mean[i]) / std::sqrt(variance[i] + eps) * weight[i] + bias[i];
   return out;
 }
 

@@ -4,11 +4,12 @@
 
 namespace kernlet::reference {
 
-// x is rows as long as `weight`.
-Numbers rms_norm(const Numbers& x, const Numbers& weight, double eps);
-// `bias` may be empty.
-Numbers layer_norm(const Numbers& x, const Numbers& weight, const Numbers& bias, double eps);
+// x is rows of `length`. `weight` and `bias` are as large as x, or empty.
+Numbers rms_norm(const Numbers& x, size_t length, const Numbers& weight, double eps);
+Numbers layer_norm(const Numbers& x, size_t length, const Numbers& weight, const Numbers& bias, double eps);
 
-Numbers softmax(const Numbers& x, size_t length);
+// All five are as large as each other.
+Numbers batch_norm(const Numbers& x, const Numbers& mean, const Numbers& variance, const Numbers& weight,
+                   const Numbers& bias, double eps);
 
 }  // namespace kernlet::reference

@@ -54,8 +54,8 @@ Trial vec_dot_trial(Inputs& inputs, Format format) {
 
 void list_quant_kernels(KernelList& kernels) {
   const auto list = [&](const char* kernel, Format format, double tolerance, Trial (*draw)(Inputs&, Format)) {
-    kernels.push_back(
-        {concat(kernel, '/', name(format)), tolerance, [=](Inputs& inputs) { return draw(inputs, format); }});
+    kernels.push_back({text_of(kernel, '/', name(format)), tolerance,
+                       [=](Inputs& inputs) { return draw(inputs, format); }});
   };
   for (int index = 0; index < kFormatCount; ++index)
     list("dequantize", static_cast<Format>(index), 0, dequantize_trial);

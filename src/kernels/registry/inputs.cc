@@ -1,5 +1,6 @@
 #include "kernels/registry/inputs.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "core/os.h"
@@ -26,6 +27,8 @@ void set_element(void* element, DType dtype, double value) {
   if (dtype == DType::f32) *static_cast<float*>(element) = narrow;
   if (dtype == DType::f16) *static_cast<Float16*>(element) = to_float16(narrow);
   if (dtype == DType::bf16) *static_cast<BFloat16*>(element) = to_bfloat16(narrow);
+  if (dtype == DType::i32) *static_cast<int32_t*>(element) = static_cast<int32_t>(value);
+  if (dtype == DType::i64) *static_cast<int64_t*>(element) = static_cast<int64_t>(value);
 }
 
 Numbers numbers_of(const ConstView& view) {
@@ -35,12 +38,38 @@ Numbers numbers_of(const ConstView& view) {
     if (view.dtype == DType::f32) numbers.push_back(*static_cast<const float*>(element));
     if (view.dtype == DType::f64) numbers.push_back(*static_cast<const double*>(element));
     if (view.dtype == DType::i8) numbers.push_back(*static_cast<const int8_t*>(element));
-    if (view.dtype == DType::u8) numbers.push_back(*static_cast<const uint8_t*>(element));
+    if (view.dtype == DType::i64)
+      numbers.push_back(static_cast<double>(*static_cast<const int64_t*>(element)));
+    if (view.dtype == DType::u8 || view.dtype == DType::boolean)
+      numbers.push_back(*static_cast<const uint8_t*>(element));
     if (view.dtype == DType::i32) numbers.push_back(*static_cast<const int32_t*>(element));
     if (view.dtype == DType::f16) numbers.push_back(to_float(*static_cast<const Float16*>(element)));
     if (view.dtype == DType::bf16) numbers.push_back(to_float(*static_cast<const BFloat16*>(element)));
   });
   return numbers;
+}
+
+Numbers numbers_of(const ConstView& view, const Dims& shape) {
+  if (view.absent()) return {};
+  ConstView whole(view.data, view.dtype, shape, shape);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const int own = axis + view.rank() - shape.rank();
+    whole.strides[axis] = own < 0 || view.shape[own] == 1 ? 0 : view.strides[own];
+  }
+  return numbers_of(whole);
+}
+
+Numbers allowing_for_rounding(Numbers expected, const ConstView& result) {
+  if (element_bytes(result.dtype) != 2) return expected;
+  const int fraction_bits = result.dtype == DType::f16 ? 10 : 7,
+            lowest_exponent = result.dtype == DType::f16 ? -14 : -126;
+  const Numbers rounded = numbers_of(result);
+  for (size_t i = 0; i < std::min(expected.size(), rounded.size()); ++i) {
+    const double half_unit =
+        std::ldexp(0.5, std::max(std::ilogb(expected[i]), lowest_exponent) - fraction_bits);
+    expected[i] += std::clamp(rounded[i] - expected[i], -half_unit, half_unit);
+  }
+  return expected;
 }
 
 Numbers rounded_to_f32(Numbers numbers) {
@@ -68,7 +97,7 @@ std::span<std::byte> Inputs::bytes(int64_t count) {
 View Inputs::output(const Dims& shape, DType dtype) {
   Dims strides = dense_strides(shape);
   int64_t first = 0, last = shape.product() - 1;
-  if (one_in(4)) {
+  if (one_in(4) && shape.rank() > 0 && shape.product() > 0) {
     // Column-major with gaps, and the first axis backwards.
     last = 0;
     for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -86,6 +115,17 @@ View Inputs::gaussian(const Dims& shape, float deviation, float mean) {
   return values(shape, one_in(4) ? static_cast<DType>(between(1, 2)) : DType::f32, deviation, mean);
 }
 
+Dims Inputs::broadcasting_to(const Dims& shape) {
+  if (!one_in(2)) return shape;
+  int64_t sizes[kMaxRank];
+  size_t rank = 0;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const bool repeats = one_in(2);
+    if (!repeats || rank > 0) sizes[rank++] = repeats ? 1 : shape[axis];
+  }
+  return Dims(std::span(sizes, rank));
+}
+
 View Inputs::values(const Dims& shape, DType dtype, float deviation, float mean) {
   const View view = output(shape, dtype);
   for_each_element(view, [&](void* element) {
@@ -93,7 +133,8 @@ View Inputs::values(const Dims& shape, DType dtype, float deviation, float mean)
     const double factor = dtype == DType::f64 ? 0.999999937 : 1;
     if (element_bytes(dtype) > 1)
       return set_element(element, dtype, factor * (mean + deviation * next_gaussian()));
-    *static_cast<std::byte*>(element) = static_cast<std::byte>(random_.next());
+    *static_cast<std::byte*>(element) =
+        static_cast<std::byte>(dtype == DType::boolean ? between(0, 3) > 0 : random_.next());
   });
   return view;
 }

@@ -14,8 +14,13 @@ namespace kernlet {
 using Numbers = std::vector<double>;
 
 Numbers numbers_of(const ConstView& view);
+// Those of a view as it broadcasts to `shape`.
+Numbers numbers_of(const ConstView& view, const Dims& shape);
 Numbers rounded_to_f32(Numbers numbers);
-// For the float types.
+// Each expected number, moved towards its result by as much as one rounding to a half type can account for.
+// Results of other types get no such allowance.
+Numbers allowing_for_rounding(Numbers expected, const ConstView& result);
+// For all but the byte types.
 void set_element(void* element, DType dtype, double value);
 
 // Draws a trial's arguments, and owns their memory. Every buffer ends at a page that faults.
@@ -48,7 +53,13 @@ class Inputs {
 
   // Gaussian values. One array in four is in a half type, and one in four has unusual strides.
   View gaussian(const Dims& shape, float deviation = 1, float mean = 0);
-  // Gaussian floats, or integers over their whole range. One array in four has unusual strides.
+  // f32 more often than not, else a half type.
+  DType float_type() { return one_in(3) ? static_cast<DType>(between(1, 2)) : DType::f32; }
+  // Mostly `usual` itself, and at times f32, which mixes types.
+  DType mostly(DType usual) { return usual != DType::f64 && one_in(6) ? DType::f32 : usual; }
+  // A shape that broadcasts to `shape`, and often is it.
+  Dims broadcasting_to(const Dims& shape);
+  // Gaussian numbers, or bytes over their whole range. One array in four has unusual strides.
   View values(const Dims& shape, DType dtype, float deviation = 1, float mean = 0);
   // An array full of NaN or -1, at times with unusual strides.
   View output(const Dims& shape, DType dtype = DType::f32);

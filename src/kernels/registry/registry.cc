@@ -11,6 +11,12 @@ namespace kernlet {
 #include "kernels/registry/families.inc"
 #undef KERNLET_FAMILY
 
+void list_in_both_precisions(KernelList& kernels, const std::string& name, double tolerance,
+                             double f64_tolerance, const std::function<Trial(Inputs&, DType)>& draw) {
+  kernels.push_back({name, tolerance, [=](Inputs& inputs) { return draw(inputs, inputs.float_type()); }});
+  kernels.push_back({name + "/f64", f64_tolerance, [=](Inputs& inputs) { return draw(inputs, DType::f64); }});
+}
+
 const KernelList& registered_kernels() {
   static const KernelList kernels = [] {
     KernelList list;

@@ -18,6 +18,13 @@ struct Trial {
   double operations = 0;
 };
 
+// A trial whose result is `out`, in any type.
+inline Trial trial_into(const View& out, std::function<void(Executor&)> run,
+                        const std::function<Numbers()>& reference, double operations = 0) {
+  return {std::move(run), [=] { return numbers_of(out); },
+          [=] { return allowing_for_rounding(reference(), out); }, operations};
+}
+
 struct KernelEntry {
   std::string name;
   // On the relative L2 error against the reference. Zero means exact.
@@ -27,6 +34,10 @@ struct KernelEntry {
 };
 
 using KernelList = std::vector<KernelEntry>;
+
+// Lists a kernel for f32 and the half types, and again for f64.
+void list_in_both_precisions(KernelList& kernels, const std::string& name, double tolerance,
+                             double f64_tolerance, const std::function<Trial(Inputs&, DType)>& draw);
 
 const KernelList& registered_kernels();
 

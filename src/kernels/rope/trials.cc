@@ -12,11 +12,9 @@ Trial rope_trial(Inputs& inputs, RopePairing pairing) {
   const View x = inputs.gaussian(
       {inputs.m(inputs.between(1, 40)), inputs.k(inputs.between(1, 9) * dim, dim) / dim, dim});
   const View out = inputs.output(x.shape);
-  return {[=](Executor& executor) {
-            Numbers frequencies(dim / 2);
-            rope_frequencies(theta, scaling, frequencies);
-            rope(x, position, frequencies, pairing, out, executor);
-          },
+  Numbers frequencies(dim / 2);
+  rope_frequencies(theta, scaling, frequencies);
+  return {[=](Executor& executor) { rope(x, position, frequencies, pairing, out, executor); },
           [=] { return numbers_of(out); },
           [=] {
             return reference::rope(numbers_of(x), x.shape[1], position,

@@ -14,11 +14,17 @@ _MODULES = {
     "onednn": "onednn",
     "onnxruntime": "onnx_runtime",
     "openblas": "openblas",
+    "pytorch": "pytorch",
 }
 
 
 def library(contestant: str) -> str:
     return contestant.partition("+")[0]
+
+
+def is_stand_in(contestant: str) -> bool:
+    """Whether it runs only the cases that the other peers, though installed, cannot. Those count toward no floor."""
+    return library(contestant) == "pytorch"
 
 
 def options(contestant: str) -> list[str]:

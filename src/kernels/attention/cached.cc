@@ -1,5 +1,4 @@
 #include <cmath>
-#include <cstring>
 
 #include "core/arena.h"
 #include "kernels/attention/cache.h"
@@ -14,9 +13,9 @@ constexpr int64_t kBlockRows = 8 * int64_t{kAttentionTileRows};
 
 constexpr int64_t kMaxQueryHeads = 1024;
 
-// Scaled queries, running partials, and one tile's new partials.
+// Scaled queries and running partials.
 int64_t scratch_floats(int64_t padded_dim) {
-  return kBlockRows * padded_dim + (kBlockRows + kAttentionTileRows) * partial_floats(padded_dim);
+  return kBlockRows * padded_dim + kBlockRows * partial_floats(padded_dim);
 }
 
 // Decode keeps every chunk's partials, to merge them in order afterwards.
@@ -43,11 +42,9 @@ class Attention {
         dim_(cache.shape().head_dim),
         padded_dim_(round_up(dim_, kLanes)),
         group_(queries.shape[1] / cache.shape().heads),
-        rows_(queries.shape[0] * group_),
-        attend_(loops_.types[static_cast<int>(cache.shape().type)].attend) {
-    const int64_t least = cached_attention_workspace_bytes(cache.shape(), queries.shape[1], 1);
-    require(std::ssize(workspace) >= least, "cached_attention: a workspace of ", workspace.size(),
-            " bytes; expected at least ", least);
+        rows_(queries.shape[0] * group_) {
+    require_workspace("cached_attention", workspace,
+                      cached_attention_workspace_bytes(cache.shape(), queries.shape[1], 1));
     const std::span<std::byte> memory = aligned_part(workspace);
     const int64_t shared = shared_floats(cache.shape(), queries.shape[1]);
     shared_ = reinterpret_cast<float*>(memory.data());
@@ -93,7 +90,6 @@ class Attention {
     int64_t rows;
     float* queries;
     float* running;
-    float* partials;
     KeyRange ranges[kBlockRows];
   };
 
@@ -120,13 +116,13 @@ class Attention {
     block.rows = smaller(kBlockRows, rows_ - first_row);
     block.queries = scratch_ + task * scratch_floats(padded_dim_);
     block.running = block.queries + kBlockRows * padded_dim_;
-    block.partials = block.running + kBlockRows * partial_stride();
     for (int64_t row = 0; row < block.rows; ++row) {
       block.ranges[row] = keys_seen(first_row + row);
-      loops_.load_query(row_at(queries_, view_row(block, row)), dim_, scale_,
-                        block.queries + row * padded_dim_);
-      std::memset(block.running + row * partial_stride() + padded_dim_, 0, sizeof(PartialTotals));
+      const Row query = row_at(queries_, view_row(block, row));
+      loops_.load_rows({static_cast<std::byte*>(query.data), 0, query.stride, query.dtype}, 1, dim_, scale_,
+                       block.queries + row * padded_dim_);
     }
+    loops_.clear(block.running, block.rows, padded_dim_);
     return block;
   }
 
@@ -137,36 +133,45 @@ class Attention {
     }
   }
 
+  // Folds a chunk into the partials of a block's rows.
+  void attend(const Block& block, const CacheHead& head, int64_t index, float* partials) const {
+    const KvType type = cache_.shape().type;
+    const int64_t first = index * kChunkKeys, size = type == KvType::f32 ? 4 : type == KvType::f16 ? 2 : 1;
+    const bool is_scaled = type == KvType::int8;
+    const Chunk chunk{first,
+                      loops_.score_tiles[static_cast<int>(type)],
+                      static_cast<const std::byte*>(head.keys) + first * dim_ * size,
+                      0,
+                      dim_,
+                      loops_.mix_cached[static_cast<int>(type)],
+                      static_cast<const std::byte*>(head.values) + first * padded_dim_ * size,
+                      padded_dim_,
+                      padded_dim_,
+                      is_scaled ? head.key_scales + first : nullptr,
+                      is_scaled ? head.value_scales + first : nullptr};
+    for (int64_t row = 0; row < block.rows; row += kAttentionTileRows)
+      loops_.attend(chunk, {tile_rows(block, row), block.queries + row * padded_dim_, block.ranges + row,
+                            nullptr, 0, partials + row * partial_stride()});
+  }
+
   void run_block(const Block& block) const {
     const CacheHead head = CacheAccess::head(cache_, block.head);
     const Chunks chunks = chunks_of({block.ranges[0].begin, block.ranges[block.rows - 1].end});
-    for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-      for (int64_t row = 0; row < block.rows; row += kAttentionTileRows) {
-        const int rows = tile_rows(block, row);
-        const Chunks seen = chunks_of({block.ranges[row].begin, block.ranges[row + rows - 1].end});
-        if (chunk < seen.begin || chunk >= seen.end) continue;
-        attend_(head, chunk, block.queries + row * padded_dim_, block.ranges + row, rows, block.partials);
-        loops_.merge(block.partials, rows, padded_dim_, block.running + row * partial_stride());
-      }
-    }
+    for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) attend(block, head, chunk, block.running);
     finish(block);
   }
 
   // One token: threads share out every head's chunks, and then each head's are merged.
   void run_split(Chunks chunks, int team, Executor& executor) const {
     const int64_t heads = cache_.shape().heads, count = chunks.count();
-    const auto partials_of = [&](int64_t unit, int64_t row) {
-      return shared_ + (unit * rows_ + row) * partial_stride();
-    };
+    const auto partials_of = [&](int64_t unit) { return shared_ + unit * rows_ * partial_stride(); };
     parallel_for(executor, team, heads * count, [&](int64_t unit, int64_t end, int task) {
       while (unit < end) {
         const Block block = block_at(unit / count, 0, task);
         const CacheHead head = CacheAccess::head(cache_, block.head);
         for (; unit < smaller(end, (block.head + 1) * count); ++unit) {
-          for (int64_t row = 0; row < rows_; row += kAttentionTileRows) {
-            attend_(head, chunks.begin + unit % count, block.queries + row * padded_dim_, block.ranges + row,
-                    tile_rows(block, row), partials_of(unit, row));
-          }
+          loops_.clear(partials_of(unit), rows_, padded_dim_);
+          attend(block, head, chunks.begin + unit % count, partials_of(unit));
         }
       }
     });
@@ -175,7 +180,7 @@ class Attention {
       for (int64_t head = begin; head < end; ++head) {
         const Block block = block_at(head, 0, task);
         for (int64_t unit = head * count; unit < (head + 1) * count; ++unit) {
-          loops_.merge(partials_of(unit, 0), static_cast<int>(rows_), padded_dim_, block.running);
+          loops_.merge(partials_of(unit), rows_, padded_dim_, block.running);
         }
         finish(block);
       }
@@ -192,7 +197,6 @@ class Attention {
   int64_t padded_dim_;
   int64_t group_;  // query heads for each key head
   int64_t rows_;   // of each key head
-  decltype(AttentionLoops::ForType::attend) attend_;
   float* shared_;
   float* scratch_;
   int64_t slots_;
@@ -209,7 +213,7 @@ int64_t cached_attention_workspace_bytes(const KvShape& shape, int64_t query_hea
   return floats * int64_t{sizeof(float)} + kAlignment;
 }
 
-void cached_attention(const ConstView& queries, const KvCache& cache, const AttentionOptions& options,
+void cached_attention(const ConstView& queries, const KvCache& cache, const CachedAttentionOptions& options,
                       const View& out, Workspace workspace, Executor& executor) {
   const KvShape& shape = cache.shape();
   require_valid("cached_attention", "queries", queries);

@@ -1,0 +1,211 @@
+"""Convolution and pooling, in PyTorch's layouts and on float32, float16 or bfloat16."""
+
+from typing import Any, TypeAlias
+
+from kernlet import _core
+from kernlet._arguments import Array, Tensor, as_array, float_name, floats, whole
+from kernlet._core import Error
+
+# One number for all the axes, or one for each.
+PerAxis: TypeAlias = int | tuple[int, ...]
+# The same, or for each axis a pair of what goes before it and after.
+Padding: TypeAlias = int | tuple[int | tuple[int, int], ...]
+
+_FORMATS = {"f32": _core.DType.f32, "bf16": _core.DType.bf16, "int8": _core.DType.i8}
+
+
+class ConvWeights(_core.ConvWeights):
+    """A convolution's weights, packed once in "f32", "bf16", or "int8" with a scale for each output channel.
+
+    `weight` is [out, in / groups, kernel...], or [in, out / groups, kernel] if it is for `conv_transpose1d`, which
+    `transposed` says. By default bfloat16 stays so, and the other types become "f32".
+    """
+
+    def __init__(
+        self, weight: Tensor, format: str | None = None, *, groups: int = 1, transposed: bool = False
+    ) -> None:
+        array = floats("ConvWeights", "weight", weight)
+        if format is None:
+            format = "bf16" if float_name(array.dtype) == "bf16" else "f32"
+        if format not in list(_FORMATS):
+            raise Error(f"ConvWeights: format is {format!r:.60}; expected one of {', '.join(_FORMATS)}")
+        self._groups, self._transposed = whole("ConvWeights", "groups", groups), bool(transposed)
+        self._shape, self._format = array.shape, format
+        super().__init__(array, self._groups, self._transposed, _FORMATS[format])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def format(self) -> str:
+        return self._format
+
+    def __repr__(self) -> str:
+        return f"ConvWeights(shape={self.shape}, format={self.format!r}, groups={self._groups}, transposed={self._transposed})"
+
+
+def _each(operation: str, name: str, value: Any, count: int) -> Any:
+    if not isinstance(value, tuple | list):
+        return (value,) * count
+    if len(value) != count:
+        raise Error(f"{operation}: {name} is {value!r:.60}; expected one number or {count}")
+    return value
+
+
+def _numbers(operation: str, name: str, value: Any, count: int) -> list[int]:
+    return [whole(operation, name, each, bits=62) for each in _each(operation, name, value, count)]
+
+
+def _windows(
+    operation: str, axes: int, stride: PerAxis, padding: Padding, dilation: PerAxis
+) -> list[list[int]]:
+    strides, dilations = (
+        _numbers(operation, "stride", stride, axes),
+        _numbers(operation, "dilation", dilation, axes),
+    )
+    pads = [_numbers(operation, "padding", each, 2) for each in _each(operation, "padding", padding, axes)]
+    return [[strides[axis], dilations[axis], *pads[axis]] for axis in range(axes)]
+
+
+def _packed(
+    operation: str, weight: Tensor | ConvWeights, groups: int | None, transposed: bool = False
+) -> ConvWeights:
+    if not isinstance(weight, ConvWeights):
+        return ConvWeights(weight, groups=1 if groups is None else groups, transposed=transposed)
+    if weight._transposed != transposed or groups not in (None, weight._groups):
+        raise Error(
+            f"{operation}: weight is {weight!r}; expected transposed={transposed}, groups={groups or weight._groups}"
+        )
+    return weight
+
+
+def conv1d(
+    x: Tensor,
+    weight: Tensor | ConvWeights,
+    bias: Tensor | None = None,
+    stride: PerAxis = 1,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    groups: int | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Array:
+    """For x [batch, in, length] and weight [out, in / groups, kernel]. An array of weights is packed on each call."""
+    windows = _windows("conv1d", 1, stride, padding, dilation)
+    return _core.conv("conv1d", x, _packed("conv1d", weight, groups), bias, windows, out)
+
+
+def conv2d(
+    x: Tensor,
+    weight: Tensor | ConvWeights,
+    bias: Tensor | None = None,
+    stride: PerAxis = 1,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    groups: int | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Array:
+    """As `conv1d`, for x [batch, in, height, width]."""
+    windows = _windows("conv2d", 2, stride, padding, dilation)
+    return _core.conv("conv2d", x, _packed("conv2d", weight, groups), bias, windows, out)
+
+
+def conv_transpose1d(
+    x: Tensor,
+    weight: Tensor | ConvWeights,
+    bias: Tensor | None = None,
+    stride: PerAxis = 1,
+    padding: Padding = 0,
+    output_padding: PerAxis = 0,
+    groups: int | None = None,
+    dilation: PerAxis = 1,
+    *,
+    out: Tensor | None = None,
+) -> Array:
+    """The transpose of `conv1d`, for weight [in, out / groups, kernel]."""
+    operation = "conv_transpose1d"
+    [[step, spacing, before, after]] = _windows(operation, 1, stride, padding, dilation)
+    [extra] = _numbers(operation, "output_padding", output_padding, 1)
+    if after < 0 or not 0 <= extra < max(step, spacing, 1):
+        raise Error(
+            f"{operation}: padding is {padding} and output_padding {extra}; expected 0 or more, and the second under the stride or the dilation"
+        )
+    return _core.conv(
+        operation,
+        x,
+        _packed(operation, weight, groups, True),
+        bias,
+        [[step, spacing, before, after - extra]],
+        out,
+    )
+
+
+def causal_conv1d(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    state: Tensor | None = None,
+    silu: bool = False,
+    out: Tensor | None = None,
+) -> Array:
+    """A depthwise convolution over each token and those before it, then SiLU if asked.
+
+    x is [tokens, channels] or [batch, tokens, channels], and `weight` is [channels, width]. `state` holds the
+    width - 1 tokens before x, and is updated in place; without it they are zeros. One token is a single step.
+    """
+    return _core.causal_conv1d(x, weight, bias, state, bool(silu), out)
+
+
+def _pooled(
+    operation: str, x: Tensor, size: PerAxis, stride: PerAxis | None, padding: Padding, dilation: PerAxis
+) -> tuple[Any, ...]:
+    array = as_array(operation, "x", x)
+    if array.ndim not in (3, 4):
+        raise Error(
+            f"{operation}: x has shape {list(array.shape)}; expected [batch, channels], then one or two axes"
+        )
+    axes = array.ndim - 2
+    return (
+        array,
+        _numbers(operation, "kernel_size", size, axes),
+        _windows(operation, axes, size if stride is None else stride, padding, dilation),
+    )
+
+
+def max_pool(
+    x: Tensor,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    *,
+    out: Tensor | None = None,
+) -> Array:
+    """The largest in each window over the one or two axes after [batch, channels]. The stride defaults to its size."""
+    return _core.pool(
+        False, *_pooled("max_pool", x, kernel_size, stride, padding, dilation), bool(ceil_mode), True, out
+    )
+
+
+def avg_pool(
+    x: Tensor,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    *,
+    out: Tensor | None = None,
+) -> Array:
+    """The mean of each window, as in `max_pool`."""
+    return _core.pool(
+        True,
+        *_pooled("avg_pool", x, kernel_size, stride, padding, 1),
+        bool(ceil_mode),
+        bool(count_include_pad),
+        out,
+    )

@@ -1,0 +1,55 @@
+"""PyTorch in eager mode. It stands in where the other peers cannot run a case, and no floor rests on it."""
+
+from typing import Any
+
+import numpy as np
+
+from kernlet._arguments import Array, bfloat16
+from kernlet.bench.case import CannotRun
+from kernlet.bench.peers.operator import Call, Operator, Results
+
+
+def _library() -> Any:
+    try:
+        import torch
+    except ImportError:
+        raise CannotRun("not installed: pip install torch") from None
+    return torch
+
+
+def describe() -> dict[str, str]:
+    return {"version": str(_library().__version__)}
+
+
+def environment(threads: int, hold: str | None) -> dict[str, str]:
+    capability = {"portable": "default", "avx2-base": "avx2"}.get(hold or "")
+    limits = (
+        {"ATEN_CPU_CAPABILITY": capability, "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+        if capability
+        else {}
+    )
+    return {"OMP_NUM_THREADS": str(threads), **limits}
+
+
+def hold(target: str) -> bool:
+    return target == "avx2-base"
+
+
+def operator_call(operator: Operator, options: list[str], threads: int) -> tuple[Call, Results]:
+    torch = _library()
+    torch.set_num_threads(threads)
+    torch.set_grad_enabled(False)
+
+    def tensor(array: Array) -> Any:
+        if array.dtype == bfloat16():
+            return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+        return torch.from_numpy(array)
+
+    arrays = operator.inputs | operator.constants | operator.outputs
+    call = operator.torch(torch, **{name: tensor(array) for name, array in arrays.items()})
+
+    def results() -> list[Array]:
+        given: Any = call()
+        return [each.double().numpy() for each in (given if isinstance(given, tuple) else [given])]
+
+    return call, results

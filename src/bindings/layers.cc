@@ -1,0 +1,134 @@
+// Attention, convolution, pooling and recurrence.
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings/arrays.h"
+#include "bindings/call.h"
+#include "bindings/workspace.h"
+#include "kernels/attention/arguments.h"
+#include "kernlet/attention.h"
+#include "kernlet/conv.h"
+#include "kernlet/recurrent.h"
+
+namespace kernlet::python {
+namespace {
+
+nb::object run_attention(nb::handle q, nb::handle k, nb::handle v, nb::handle mask, bool causal,
+                         nb::handle offset, nb::handle scale, nb::handle softcap, nb::handle window,
+                         nb::handle lengths, nb::handle out) {
+  Call call("attention");
+  const ConstView queries = call.input("q", q), keys = call.input("k", k), values = call.input("v", v);
+  AttentionOptions options{.mask = call.optional_input("mask", mask),
+                           .causal = causal,
+                           .softcap = static_cast<float>(call.real("softcap", softcap)),
+                           .lengths = call.optional_input("lengths", lengths)};
+  if (!offset.is_none()) options.causal_offset = call.whole("causal_offset", offset);
+  if (!scale.is_none()) options.scale = static_cast<float>(call.real("scale", scale));
+  if (!window.is_none()) options.window = call.whole("window", window);
+  Dims shape = queries.shape;
+  if (shape.rank() == 4) shape[3] = values.shape.last();
+  const View result = call.result(out, shape, queries.dtype);
+  check_attention(queries, keys, values, options, result);
+  return call.run([&] {
+    attention(queries, keys, values, options, result,
+              workspace(attention_workspace_bytes(keys.shape[3], values.shape[3], threads())));
+  });
+}
+
+// For each axis: stride, dilation, and the padding before and after.
+using Windows = std::vector<std::array<int64_t, 4>>;
+
+std::array<WindowAxis, 2> axes_of(const Windows& windows) {
+  std::array<WindowAxis, 2> axes;
+  for (size_t axis = 0; const auto& [stride, dilation, before, after] : windows)
+    axes.at(axis++) = {stride, dilation, before, after};
+  return axes;
+}
+
+nb::object run_conv(const char* operation, nb::handle x, const ConvWeights& weights, nb::handle bias,
+                    const Windows& windows, nb::handle out) {
+  Call call(operation);
+  const ConstView input = call.input("x", x), shift = call.optional_input("bias", bias);
+  const std::array<WindowAxis, 2> axes = axes_of(windows);
+  const std::span used(axes.data(), windows.size());
+  const View result = call.result(out, conv_shape(input.shape, weights, used), input.dtype);
+  return call.run([&] {
+    const Workspace memory = workspace(conv_workspace_bytes(input.shape, weights, used, threads()));
+    if (used.size() == 2) return conv2d(input, weights, shift, axes, result, memory);
+    (weights.options().transposed ? conv_transpose1d : conv1d)(input, weights, shift, axes[0], result, memory,
+                                                               default_executor());
+  });
+}
+
+nb::object run_pool(bool averages, nb::handle x, const std::vector<int64_t>& size, const Windows& windows,
+                    bool ceil_mode, bool count_padding, nb::handle out) {
+  Call call(averages ? "avg_pool" : "max_pool");
+  const ConstView input = call.input("x", x);
+  const PoolOptions options{Dims(size), axes_of(windows), ceil_mode, count_padding};
+  const View result = call.result(out, pool_shape(input.shape, options), input.dtype);
+  return call.run([&] {
+    (averages ? avg_pool : max_pool)(input, options, result,
+                                     workspace(pool_workspace_bytes(input.shape, options, threads())),
+                                     default_executor());
+  });
+}
+
+nb::object run_causal(nb::handle x, nb::handle weight, nb::handle bias, nb::handle state, bool silu,
+                      nb::handle out) {
+  Call call("causal_conv1d");
+  const ConstView input = call.input("x", x), taps = call.input("weight", weight),
+                  shift = call.optional_input("bias", bias);
+  const View past = call.optional_output("state", state), result = call.result(out, input.shape, input.dtype);
+  return call.run([&] { causal_conv1d(input, taps, shift, past, silu, result); });
+}
+
+nb::object run_recurrent(nb::handle x, const RecurrentWeights& weights, nb::handle hidden, nb::handle cells,
+                         nb::handle out) {
+  Call call(cells.is_none() ? "rnn" : "lstm");
+  const ConstView input = call.input("x", x);
+  const View hidden_state = call.output("the hidden state", hidden),
+             cell_state = call.optional_output("the cell state", cells);
+  const View result = call.result(out, {input.shape[0], input.shape[1], weights.hidden()}, DType::f32);
+  return call.run([&] {
+    const Workspace memory = workspace(recurrent_workspace_bytes(weights, input.shape[1]));
+    cell_state.absent() ? rnn(input, weights, hidden_state, result, memory)
+                        : lstm(input, weights, hidden_state, cell_state, result, memory);
+  });
+}
+
+}  // namespace
+
+void bind_layers(nb::module_& module) {
+  nb::class_<ConvWeights>(module, "ConvWeights")
+      .def("__init__",
+           [](ConvWeights* self, nb::handle weight, int64_t groups, bool transposed, DType format) {
+             Call call("ConvWeights");
+             const ConstView view = call.input("weight", weight);
+             call.run([&] { new (self) ConvWeights(view, {groups, transposed, format}); });
+           });
+  nb::enum_<Cell>(module, "Cell")
+      .value("tanh", Cell::rnn_tanh)
+      .value("relu", Cell::rnn_relu)
+      .value("lstm", Cell::lstm);
+  nb::class_<RecurrentWeights>(module, "RecurrentWeights")
+      .def(
+          "__init__",
+          [](RecurrentWeights* self, Cell cell, nb::handle of_input, nb::handle of_hidden, nb::handle bias) {
+            Call call("RecurrentWeights");
+            const ConstView first = call.input("input_weight", of_input),
+                            second = call.input("hidden_weight", of_hidden),
+                            shift = call.optional_input("bias", bias);
+            call.run([&] { new (self) RecurrentWeights(cell, first, second, shift); });
+          },
+          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none())
+      .def_prop_ro("inputs", &RecurrentWeights::inputs)
+      .def_prop_ro("hidden", &RecurrentWeights::hidden);
+  define(module, "attention", run_attention);
+  define(module, "conv", run_conv);
+  define(module, "pool", run_pool);
+  define(module, "causal_conv1d", run_causal);
+  define(module, "recur", run_recurrent);
+}
+
+}  // namespace kernlet::python

@@ -1,0 +1,72 @@
+#include "kernels/common/row_access.simd.h"
+#include "kernels/conv/loops.h"
+#include "kernlet/conv.h"
+#include "simd/activations.h"
+
+namespace kernlet {
+namespace KERNLET_TARGET {
+namespace {
+
+// Rows are too short for the CPU's own prefetcher to find them.
+constexpr int64_t kTokensAhead = 4;
+
+void widen_row(const Row& from, int64_t channels, float* to) {
+  for_each_vector(channels, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+    store(to + first, from.data == nullptr ? splat(0.0F) : AnyAccess::read(from, first, count));
+  });
+}
+
+void convolve(const CausalBlock& given) {
+  const CausalBlock block = given;
+  const int64_t width = block.width;
+  // The last tokens, as a ring. With those, `out` may be `x`.
+  alignas(64) float weights[kMaxCausalWidth][kCausalChannels], ring[kMaxCausalWidth][kCausalChannels],
+      biases[kCausalChannels];
+  float* recent[kMaxCausalWidth];
+  widen_row(block.bias, block.channels, biases);
+  for (int64_t tap = 0; tap < width; ++tap) {
+    widen_row(block.weight.row(tap), block.channels, weights[tap]);
+    recent[tap] = ring[tap];
+    if (tap < width - 1) widen_row(block.state.row(tap), block.channels, ring[tap]);
+  }
+
+  const auto loop = [&](auto access) {
+    const int64_t x_ahead = kTokensAhead * block.x.row_bytes(),
+                  out_ahead = kTokensAhead * block.out.row_bytes();
+    for (int64_t token = 0; token < block.tokens; ++token) {
+      const Row x = block.x.row(token), out = block.out.row(token);
+      for_each_vector(block.channels, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+        prefetch(tail_of(x, first).data, x_ahead);
+        prefetch(tail_of(out, first).data, out_ahead);
+        const F32 newest = access.read(x, first, count);
+        store(recent[width - 1] + first, newest);
+        F32 sum = load(biases + first);
+        for (int64_t tap = 0; tap < width - 1; ++tap)
+          sum = fma(load(recent[tap] + first), load(weights[tap] + first), sum);
+        sum = fma(newest, load(weights[width - 1] + first), sum);
+        access.write(out, first, count,
+                     block.silu
+                         ? by_parts(sum, [](native::Floats part) KERNLET_LAMBDA_INLINE { return silu(part); })
+                         : sum);
+      });
+      float* oldest = recent[0];
+      for (int64_t tap = 1; tap < width; ++tap) native::conceal_address(recent[tap - 1] = recent[tap]);
+      recent[width - 1] = oldest;
+    }
+  };
+  with_access(loop, block.x.row(0), block.out.row(0));
+
+  for (int64_t tap = 0; block.state.data != nullptr && tap < width - 1; ++tap) {
+    const Row state = block.state.row(tap);
+    for_each_vector(block.channels, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+      AnyAccess::write(state, first, count, load(recent[tap] + first));
+    });
+  }
+}
+
+}  // namespace
+}  // namespace KERNLET_TARGET
+
+KERNLET_EXPORT_LOOPS(CausalConvLoops, convolve)
+
+}  // namespace kernlet

@@ -1,0 +1,168 @@
+#include "kernels/conv/windows.h"
+
+#include "core/arena.h"
+#include "kernels/common/views.h"
+#include "kernels/copy/loops.h"
+#include "kernlet/copy.h"
+#include "kernlet/elementwise.h"
+
+namespace kernlet {
+namespace {
+
+// A block's sums and staged input stay in L2 beside a slice of the weights.
+constexpr int64_t kMaxWindows = 512;
+constexpr int64_t kMaxStagedFloats = 48 << 10;
+// But each block reads all the weights, so it is not cut below this for the input's sake.
+constexpr int64_t kMinWindows = 128;
+
+// Of a kernel, a stride, a dilation or a padding. Products of them are then far from overflow.
+constexpr int64_t kMaxWindowSetting = int64_t{1} << 24;
+
+void convert(const ConstView& from, const View& to) {
+  InlineExecutor here;
+  (from.dtype == to.dtype ? copy : cast)(from, to, here);
+}
+
+}  // namespace
+
+void require_window(const char* operation, int64_t taps, const WindowAxis& axis, bool transposed) {
+  const auto within = [&](const char* name, int64_t value, int64_t lowest) {
+    require(value >= lowest && value <= kMaxWindowSetting, operation, ": ", name, " is ", value,
+            "; expected ", lowest, " to ", kMaxWindowSetting);
+  };
+  within("the window's size", taps, 1);
+  within("stride", axis.stride, 1);
+  within("dilation", axis.dilation, 1);
+  within("padding", axis.pad_before, 0);
+  within("padding", axis.pad_after, transposed ? 1 - larger(axis.stride, axis.dilation) : 0);
+}
+
+Sweep sweep_of(const char* operation, int64_t inputs, int64_t taps, const WindowAxis& axis, bool ceil_mode) {
+  require_window(operation, taps, axis, false);
+  Sweep sweep{1, taps, axis.stride, axis.dilation, -axis.pad_before};
+  const int64_t padded = inputs + axis.pad_before + axis.pad_after,
+                room = padded - sweep.span(1) + (ceil_mode ? axis.stride - 1 : 0);
+  require(room >= 0 && inputs > 0, operation, ": the window spans ", sweep.span(1), ", but the input is ",
+          inputs, " long, and ", padded, " with its padding");
+  sweep.outputs = room / axis.stride + 1;
+  if (ceil_mode && (sweep.outputs - 1) * axis.stride >= inputs + axis.pad_before) --sweep.outputs;
+  return sweep;
+}
+
+WindowBlocks::WindowBlocks(int64_t batch, const std::array<Sweep, 2>& sweeps, int64_t depth)
+    : sweeps_(sweeps), depth_(depth), totals_{batch, sweeps[0].outputs, sweeps[1].outputs} {
+  if (sweeps_[0].taps == 1) row_step_ = std::exchange(sweeps_[0].stride, 1);
+  for (int axis = 0; axis < 3; ++axis) sizes_[axis] = std::clamp<int64_t>(totals_[axis], 1, kMaxWindows);
+  const auto is_too_large = [&] {
+    const double staged = static_cast<double>(sizes_[0] * depth_) *
+                          static_cast<double>(sweeps_[0].span(sizes_[1])) *
+                          static_cast<double>(sweeps_[1].span(sizes_[2]));
+    return windows_in_block() > (staged > kMaxStagedFloats ? kMinWindows : kMaxWindows);
+  };
+  for (int axis = 0; axis < 3; ++axis) {
+    while (sizes_[axis] > 1 && is_too_large()) sizes_[axis] -= larger(1, sizes_[axis] / 8);
+    counts_[axis] = ceil_div(totals_[axis], sizes_[axis]);
+    if (counts_[axis] > 0) sizes_[axis] = ceil_div(totals_[axis], counts_[axis]);
+  }
+  staged_rows_ = sweeps_[0].span(sizes_[1]);
+  staged_columns_ = sweeps_[1].span(sizes_[2]);
+  dense_strides({sizes_[0], staged_rows_, staged_columns_, depth_, kMaxThreads});
+}
+
+int64_t WindowBlocks::staged_floats() const {
+  return round_up(sizes_[0] * staged_rows_ * staged_columns_ * depth_, kLanes);
+}
+
+// The staged input, the sums, a float for each window, and their starts.
+int64_t WindowBlocks::scratch_bytes() const {
+  return (staged_floats() + round_up(windows_in_block(), kLanes) * (kConvTileChannels + 3)) *
+         int64_t{sizeof(float)};
+}
+
+float* WindowBlocks::window_floats(std::byte* scratch) const {
+  return reinterpret_cast<float*>(scratch) + staged_floats() +
+         round_up(windows_in_block(), kLanes) * kConvTileChannels;
+}
+
+Windows WindowBlocks::windows(const Place& place, std::byte* scratch) const {
+  auto* input = reinterpret_cast<float*>(scratch);
+  return {input, reinterpret_cast<int64_t*>(window_floats(scratch) + round_up(windows_in_block(), kLanes)),
+          place.size[0] * place.size[1] * place.size[2], input + staged_floats()};
+}
+
+WindowBlocks::Place WindowBlocks::place(int64_t index) const {
+  Place place;
+  for (int axis = 2; axis >= 0; --axis) {
+    place.first[axis] = index % counts_[axis] * sizes_[axis];
+    place.size[axis] = smaller(sizes_[axis], totals_[axis] - place.first[axis]);
+    index /= counts_[axis];
+  }
+  return place;
+}
+
+void WindowBlocks::stage(const ConstView& x, const Place& place, float padding, std::byte* scratch) const {
+  const int64_t row_floats = staged_columns_ * depth_, image_floats = staged_rows_ * row_floats;
+  auto* starts = const_cast<int64_t*>(windows(place, scratch).starts);
+  for (int64_t image = 0; image < place.size[0]; ++image) {
+    for (int64_t row = 0; row < place.size[1]; ++row) {
+      for (int64_t column = 0; column < place.size[2]; ++column)
+        *starts++ =
+            image * image_floats + row * sweeps_[0].stride * row_floats + column * sweeps_[1].stride * depth_;
+    }
+  }
+
+  // Along each axis, the staged places from begin to end lie within the input.
+  ConstView source = slice(x, 0, place.first[0], place.size[0]);
+  int64_t begin[2], end[2], span[2];
+  for (int axis = 0; axis < 2; ++axis) {
+    const int64_t step = axis == 0 ? row_step_ : 1,
+                  origin = place.first[axis + 1] * sweeps_[axis].stride * step + sweeps_[axis].first;
+    span[axis] = sweeps_[axis].span(place.size[axis + 1]);
+    begin[axis] = smaller(span[axis], ceil_div(larger(0, -origin), step));
+    end[axis] = std::clamp(ceil_div(larger(0, x.shape[axis + 2] - origin), step), begin[axis], span[axis]);
+    source = slice(source, axis + 2, origin + begin[axis] * step, end[axis] - begin[axis]);
+    source.strides[axis + 2] *= step;
+  }
+
+  const Matrix value{reinterpret_cast<std::byte*>(&padding), 0, 0, DType::f32};
+  const auto fill = active_loops<CopyLoops>().copy;
+  for (int64_t image = 0; image < place.size[0]; ++image) {
+    const Matrix staged = Matrix{scratch, row_floats, 1, DType::f32}.from(image * staged_rows_, 0);
+    const auto pad = [&](int64_t top, int64_t bottom, int64_t left, int64_t right) {
+      fill(value, staged.from(top, left * depth_), bottom - top, (right - left) * depth_);
+    };
+    // Missing channels are padded too: they are computed, though never written out.
+    if (x.shape[1] < depth_) pad(begin[0], end[0], begin[1], end[1]);
+    pad(0, begin[0], 0, span[1]);
+    pad(begin[0], end[0], 0, begin[1]);
+    pad(begin[0], end[0], end[1], span[1]);
+    pad(end[0], span[0], 0, span[1]);
+  }
+  if (source.shape.product() == 0) return;
+  convert(source, {reinterpret_cast<float*>(scratch) + begin[0] * row_floats + begin[1] * depth_,
+                   source.shape,
+                   {image_floats, 1, row_floats, depth_}});
+}
+
+void WindowBlocks::emit(const Windows& windows, int64_t width, const Place& place, const View& out) {
+  const View block =
+      slice(slice(slice(out, 0, place.first[0], place.size[0]), 2, place.first[1], place.size[1]), 3,
+            place.first[2], place.size[2]);
+  convert(
+      {windows.sums, block.shape, {place.size[1] * place.size[2] * width, 1, place.size[2] * width, width}},
+      block);
+}
+
+WindowScratch::WindowScratch(const char* operation, Workspace workspace, int64_t bytes_each)
+    : bytes_each_(bytes_each) {
+  require_workspace(operation, workspace, workspace_bytes(operation, bytes_each, 1));
+  first_ = aligned_part(workspace).data();
+  slots_ = (std::ssize(workspace) - kAlignment) / bytes_each;
+}
+
+int64_t WindowScratch::workspace_bytes(const char* operation, int64_t bytes_each, int threads) {
+  require(threads >= 1, operation, ": ", threads, " threads; expected at least 1");
+  return std::min(threads, kMaxThreads) * bytes_each + kAlignment;
+}
+
+}  // namespace kernlet

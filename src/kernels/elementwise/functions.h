@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+
+#include "kernlet/elementwise.h"
+
+namespace kernlet {
+
+// A comparison gives booleans, and a choice takes them first.
+enum class Form : uint8_t { unary, binary, comparison, ternary, choice };
+enum class Takes : uint8_t { reals, numbers };
+
+struct FunctionInfo {
+  const char* name;
+  Form form;
+  Takes takes;
+  int cycles;
+};
+
+[[gnu::always_inline]] constexpr int arity(Form form) {
+  return form == Form::unary ? 1 : form == Form::binary || form == Form::comparison ? 2 : 3;
+}
+
+inline constexpr int kFunctionCount = static_cast<int>(Function::multiply_add) + 1;
+
+inline constexpr auto kFunctions = []() consteval {
+  std::array<FunctionInfo, kFunctionCount> table{};
+#define KERNLET_FUNCTION(name, form, takes, cycles) \
+  table[static_cast<int>(Function::name)] = {#name, Form::form, Takes::takes, cycles};
+#include "kernels/elementwise/functions.inc"
+#undef KERNLET_FUNCTION
+  return table;
+}
+();
+
+inline const FunctionInfo& info(Function function) { return kFunctions[static_cast<int>(function)]; }
+
+// What errors call an input.
+const char* input_name(size_t index, size_t count);
+
+// A chain under the name of the public function that it stands for. With no steps, it is a cast.
+void evaluate(const char* operation, std::span<const ConstView> inputs, std::span<const ChainStep> steps,
+              const View& out, Executor& executor);
+
+// A chain of one step.
+void evaluate(Function function, std::span<const ConstView> inputs, const View& out, Executor& executor);
+
+}  // namespace kernlet

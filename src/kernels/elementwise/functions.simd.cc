@@ -1,0 +1,86 @@
+#include "kernels/elementwise/functions.simd.h"
+
+#include "kernels/elementwise/loops.h"
+#include "simd/register.h"
+
+namespace kernlet {
+namespace KERNLET_TARGET {
+namespace {
+
+using HalfOfFlags = int8_t __attribute__((vector_size(native::kWidth / 2)));
+using HalfOfInts = int32_t __attribute__((vector_size(native::kBytes / 2)));
+
+// Booleans, as integers that are as wide as T's lanes.
+template <class T>
+KERNLET_INLINE auto load_flags(const std::byte* from) {
+  if constexpr (sizeof(T) == 8) {
+    return __builtin_convertvector(__builtin_convertvector(load_as<HalfOfFlags>(from), HalfOfInts),
+                                   native::Longs);
+  } else {
+    return native::load_i8(from);
+  }
+}
+
+KERNLET_INLINE void store_flags(std::byte* to, native::Ints mask) {
+  native::store_i8(to, mask ? native::splat(1) : native::Ints{});
+}
+KERNLET_INLINE void store_flags(std::byte* to, native::Longs mask) {
+  store_as(to, __builtin_convertvector(__builtin_convertvector(mask & 1, HalfOfInts), HalfOfFlags));
+}
+
+template <class Apply, Form kForm, class T>
+void map(const Lanes* inputs, std::byte* out, int64_t count) {
+  constexpr int kWidth = kRegisterLanes<T>, kArity = arity(kForm);
+  Lanes in[kArity];
+  KERNLET_UNROLL
+  for (int i = 0; i < kArity; ++i) in[i] = {inputs[i].data, inputs[i].step * kWidth};
+  const auto value = [&](int i) KERNLET_LAMBDA_INLINE {
+    return load_register(reinterpret_cast<const T*>(in[i].data));
+  };
+  constexpr int64_t kOutSize = kForm == Form::comparison ? 1 : sizeof(T);
+  for (const std::byte* end = out + count * kOutSize; out < end; out += kWidth * kOutSize) {
+    T* to = reinterpret_cast<T*>(out);
+    if constexpr (kForm == Form::unary) store_register(to, Apply::to(value(0)));
+    if constexpr (kForm == Form::binary) store_register(to, Apply::to(value(0), value(1)));
+    if constexpr (kForm == Form::comparison) store_flags(out, Apply::to(value(0), value(1)));
+    if constexpr (kForm == Form::ternary) store_register(to, Apply::to(value(0), value(1), value(2)));
+    if constexpr (kForm == Form::choice)
+      store_register(to, Apply::to(load_flags<T>(in[0].data), value(1), value(2)));
+    KERNLET_UNROLL
+    for (Lanes& lanes : in) lanes.data += lanes.step;
+  }
+}
+
+template <class Apply, Form kForm, class... T>
+consteval void add_loops(MapLoop* loops) {
+  ((loops[static_cast<int>(dtype_of(static_cast<T*>(nullptr)))] = map<Apply, kForm, T>), ...);
+}
+
+template <class Apply, Form kForm, Takes kTakes>
+consteval void add_function(MapLoop* loops) {
+  add_loops<Apply, kForm, float, Float16, BFloat16, double>(loops);
+  if constexpr (kTakes == Takes::numbers) add_loops<Apply, kForm, int32_t, int64_t>(loops);
+}
+
+#define KERNLET_FUNCTION(name, form, takes, cycles)                                 \
+  struct Apply_##name {                                                             \
+    KERNLET_INLINE static auto to(auto... x) { return KERNLET_TARGET::name(x...); } \
+  };
+#include "kernels/elementwise/functions.inc"
+#undef KERNLET_FUNCTION
+
+consteval FunctionLoops::Table all_functions() {
+  FunctionLoops::Table table{};
+#define KERNLET_FUNCTION(name, form, takes, cycles) \
+  add_function<Apply_##name, Form::form, Takes::takes>(table.loops[static_cast<int>(Function::name)]);
+#include "kernels/elementwise/functions.inc"
+#undef KERNLET_FUNCTION
+  return table;
+}
+
+}  // namespace
+}  // namespace KERNLET_TARGET
+
+KERNLET_EXPORT_LOOPS(FunctionLoops, all_functions())
+
+}  // namespace kernlet

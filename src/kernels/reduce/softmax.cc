@@ -1,0 +1,41 @@
+#include "kernels/common/row_driver.h"
+#include "kernels/common/views.h"
+#include "kernels/reduce/loops.h"
+#include "kernlet/reduce.h"
+
+namespace kernlet {
+namespace {
+
+void run_softmax(const char* operation, bool logarithm, const ConstView& x, int axis, const View& out,
+                 Executor& executor) {
+  require_valid(operation, "x", x, kRealTypes);
+  axis = checked_axis(operation, axis, x.shape);
+  require_output(operation, out, x.shape, kRealTypes);
+  require_apart_or_in_place(operation, "x", x, out);
+
+  const ConstView target = out;
+  const RowDriver driver(x.shape, std::array{&x, &target}, Axes{1} << axis);
+  const auto& loops = active_loops<SoftmaxLoops>();
+  const bool across = driver.prefers_columns();
+  record_path(operation, type_name(x.dtype), loops.target, across ? "columns" : "rows");
+  const int64_t elements = x.shape.product(), length = driver.length();
+  if (elements == 0) return;
+  const int team = team_size_moving(executor, 2 * elements * element_bytes(x.dtype), elements / 2);
+  const int64_t batch_rows =
+      across ? driver.rows_in_lanes(team, kMaxColumns) : driver.rows_in_cache(kMaxColumns);
+  driver.run(executor, team, batch_rows, [&](const RowDriver::Batch& batch) {
+    (across ? loops.across : loops.along)(logarithm, batch[0], batch[1], batch.count(), length);
+  });
+}
+
+}  // namespace
+
+void softmax(const ConstView& x, int axis, const View& out, Executor& executor) {
+  run_softmax("softmax", false, x, axis, out, executor);
+}
+
+void log_softmax(const ConstView& x, int axis, const View& out, Executor& executor) {
+  run_softmax("log_softmax", true, x, axis, out, executor);
+}
+
+}  // namespace kernlet
