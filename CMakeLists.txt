@@ -40,6 +40,11 @@ set(loop_sources ${sources})
 list(FILTER loop_sources INCLUDE REGEX "\\.simd\\.cc$")
 list(FILTER sources EXCLUDE REGEX "\\.simd\\.cc$")
 
+# GCC pairs up the fields of small structs into vector loads, which then wait for the stores that wrote them.
+set(short_call_sources ${sources} ${loop_sources})
+list(FILTER short_call_sources INCLUDE REGEX "/kernels/(attention|common|conv|copy|elementwise|norm|reduce)/")
+set_source_files_properties(${short_call_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+
 add_library(kernlet STATIC ${sources})
 add_library(kernlet::kernlet ALIAS kernlet)
 target_compile_features(kernlet PUBLIC cxx_std_20)

@@ -19,9 +19,8 @@ enum class DType : uint8_t { f32, f16, bf16, f64, i8, u8, i32, i64, boolean };
 
 std::string_view name(DType dtype);
 [[gnu::always_inline]] constexpr int64_t element_bytes(DType dtype) {
-  if (dtype == DType::f32 || dtype == DType::i32) return 4;
-  if (dtype == DType::f16 || dtype == DType::bf16) return 2;
-  return dtype == DType::f64 || dtype == DType::i64 ? 8 : 1;
+  // A digit for each type, from the right: inner loops ask often, and should not branch.
+  return 0x184118224 >> 4 * static_cast<int>(dtype) & 0xf;
 }
 
 constexpr DType dtype_of(const float*) { return DType::f32; }

@@ -1,9 +1,9 @@
 """Convolution and pooling, in PyTorch's layouts and on float32, float16 or bfloat16."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from kernlet import _core
-from kernlet._arguments import Array, Tensor, as_array, float_name, floats, whole
+from kernlet._arguments import Array, Tensor, float_name, floats, whole
 from kernlet._core import Error
 
 # One number for all the axes, or one for each.
@@ -45,29 +45,6 @@ class ConvWeights(_core.ConvWeights):
         return f"ConvWeights(shape={self.shape}, format={self.format!r}, groups={self._groups}, transposed={self._transposed})"
 
 
-def _each(operation: str, name: str, value: Any, count: int) -> Any:
-    if not isinstance(value, tuple | list):
-        return (value,) * count
-    if len(value) != count:
-        raise Error(f"{operation}: {name} is {value!r:.60}; expected one number or {count}")
-    return value
-
-
-def _numbers(operation: str, name: str, value: Any, count: int) -> list[int]:
-    return [whole(operation, name, each, bits=62) for each in _each(operation, name, value, count)]
-
-
-def _windows(
-    operation: str, axes: int, stride: PerAxis, padding: Padding, dilation: PerAxis
-) -> list[list[int]]:
-    strides, dilations = (
-        _numbers(operation, "stride", stride, axes),
-        _numbers(operation, "dilation", dilation, axes),
-    )
-    pads = [_numbers(operation, "padding", each, 2) for each in _each(operation, "padding", padding, axes)]
-    return [[strides[axis], dilations[axis], *pads[axis]] for axis in range(axes)]
-
-
 def _packed(
     operation: str, weight: Tensor | ConvWeights, groups: int | None, transposed: bool = False
 ) -> ConvWeights:
@@ -92,8 +69,7 @@ def conv1d(
     out: Tensor | None = None,
 ) -> Array:
     """For x [batch, in, length] and weight [out, in / groups, kernel]. An array of weights is packed on each call."""
-    windows = _windows("conv1d", 1, stride, padding, dilation)
-    return _core.conv("conv1d", x, _packed("conv1d", weight, groups), bias, windows, out)
+    return _core.conv(1, x, _packed("conv1d", weight, groups), bias, stride, padding, dilation, 0, out)
 
 
 def conv2d(
@@ -108,8 +84,7 @@ def conv2d(
     out: Tensor | None = None,
 ) -> Array:
     """As `conv1d`, for x [batch, in, height, width]."""
-    windows = _windows("conv2d", 2, stride, padding, dilation)
-    return _core.conv("conv2d", x, _packed("conv2d", weight, groups), bias, windows, out)
+    return _core.conv(2, x, _packed("conv2d", weight, groups), bias, stride, padding, dilation, 0, out)
 
 
 def conv_transpose1d(
@@ -125,21 +100,8 @@ def conv_transpose1d(
     out: Tensor | None = None,
 ) -> Array:
     """The transpose of `conv1d`, for weight [in, out / groups, kernel]."""
-    operation = "conv_transpose1d"
-    [[step, spacing, before, after]] = _windows(operation, 1, stride, padding, dilation)
-    [extra] = _numbers(operation, "output_padding", output_padding, 1)
-    if after < 0 or not 0 <= extra < max(step, spacing, 1):
-        raise Error(
-            f"{operation}: padding is {padding} and output_padding {extra}; expected 0 or more, and the second under the stride or the dilation"
-        )
-    return _core.conv(
-        operation,
-        x,
-        _packed(operation, weight, groups, True),
-        bias,
-        [[step, spacing, before, after - extra]],
-        out,
-    )
+    packed = _packed("conv_transpose1d", weight, groups, True)
+    return _core.conv(1, x, packed, bias, stride, padding, dilation, output_padding, out)
 
 
 def causal_conv1d(
@@ -159,22 +121,6 @@ def causal_conv1d(
     return _core.causal_conv1d(x, weight, bias, state, bool(silu), out)
 
 
-def _pooled(
-    operation: str, x: Tensor, size: PerAxis, stride: PerAxis | None, padding: Padding, dilation: PerAxis
-) -> tuple[Any, ...]:
-    array = as_array(operation, "x", x)
-    if array.ndim not in (3, 4):
-        raise Error(
-            f"{operation}: x has shape {list(array.shape)}; expected [batch, channels], then one or two axes"
-        )
-    axes = array.ndim - 2
-    return (
-        array,
-        _numbers(operation, "kernel_size", size, axes),
-        _windows(operation, axes, size if stride is None else stride, padding, dilation),
-    )
-
-
 def max_pool(
     x: Tensor,
     kernel_size: PerAxis,
@@ -186,9 +132,7 @@ def max_pool(
     out: Tensor | None = None,
 ) -> Array:
     """The largest in each window over the one or two axes after [batch, channels]. The stride defaults to its size."""
-    return _core.pool(
-        False, *_pooled("max_pool", x, kernel_size, stride, padding, dilation), bool(ceil_mode), True, out
-    )
+    return _core.pool(False, x, kernel_size, stride, padding, dilation, bool(ceil_mode), True, out)
 
 
 def avg_pool(
@@ -204,7 +148,11 @@ def avg_pool(
     """The mean of each window, as in `max_pool`."""
     return _core.pool(
         True,
-        *_pooled("avg_pool", x, kernel_size, stride, padding, 1),
+        x,
+        kernel_size,
+        stride,
+        padding,
+        1,
         bool(ceil_mode),
         bool(count_include_pad),
         out,

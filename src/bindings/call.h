@@ -13,6 +13,8 @@ class Call {
  public:
   explicit Call(const char* operation) : operation_(operation) {}
 
+  const char* operation() const { return operation_; }
+
   ConstView input(const char* name, nb::handle value);
   // None gives an absent view.
   ConstView optional_input(const char* name, nb::handle value) {

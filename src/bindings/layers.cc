@@ -1,7 +1,6 @@
 // Attention, convolution, pooling and recurrence.
 
-#include <nanobind/stl/array.h>
-#include <nanobind/stl/vector.h>
+#include <algorithm>
 
 #include "bindings/arrays.h"
 #include "bindings/call.h"
@@ -36,36 +35,67 @@ nb::object run_attention(nb::handle q, nb::handle k, nb::handle v, nb::handle ma
   });
 }
 
-// For each axis: stride, dilation, and the padding before and after.
-using Windows = std::vector<std::array<int64_t, 4>>;
+// The `index`-th of `count` values, which are given one by one or as one for all.
+nb::object each(const char* operation, const char* name, nb::handle value, size_t index, size_t count) {
+  if (!nb::isinstance<nb::tuple>(value) && !nb::isinstance<nb::list>(value)) return nb::borrow(value);
+  require(nb::len(value) == count, operation, ": ", name, " has ", nb::len(value),
+          " values; expected one number or ", count);
+  return value[index];
+}
 
-std::array<WindowAxis, 2> axes_of(const Windows& windows) {
+std::array<WindowAxis, 2> read_windows(const Call& call, size_t count, nb::handle stride, nb::handle padding,
+                                       nb::handle dilation) {
+  const auto number = [&](const char* name, nb::handle value, size_t index, size_t of) {
+    return call.whole(name, each(call.operation(), name, value, index, of), 62);
+  };
   std::array<WindowAxis, 2> axes;
-  for (size_t axis = 0; const auto& [stride, dilation, before, after] : windows)
-    axes.at(axis++) = {stride, dilation, before, after};
+  for (size_t axis = 0; axis < count; ++axis) {
+    const nb::object sides = each(call.operation(), "padding", padding, axis, count);
+    axes.at(axis) = {number("stride", stride, axis, count), number("dilation", dilation, axis, count),
+                     number("padding", sides, 0, 2), number("padding", sides, 1, 2)};
+  }
   return axes;
 }
 
-nb::object run_conv(const char* operation, nb::handle x, const ConvWeights& weights, nb::handle bias,
-                    const Windows& windows, nb::handle out) {
-  Call call(operation);
+nb::object run_conv(size_t count, nb::handle x, const ConvWeights& weights, nb::handle bias,
+                    nb::handle stride, nb::handle padding, nb::handle dilation, nb::handle output_padding,
+                    nb::handle out) {
+  const bool transposed = weights.options().transposed;
+  Call call(count == 2 ? "conv2d" : transposed ? "conv_transpose1d" : "conv1d");
   const ConstView input = call.input("x", x), shift = call.optional_input("bias", bias);
-  const std::array<WindowAxis, 2> axes = axes_of(windows);
-  const std::span used(axes.data(), windows.size());
+  std::array<WindowAxis, 2> axes = read_windows(call, count, stride, padding, dilation);
+  if (transposed) {
+    const int64_t extra =
+        call.whole("output_padding", each(call.operation(), "output_padding", output_padding, 0, 1), 62);
+    require(axes[0].pad_after >= 0 && extra >= 0 &&
+                extra < std::max({axes[0].stride, axes[0].dilation, int64_t{1}}),
+            call.operation(), ": padding is ", axes[0].pad_after, " and output_padding ", extra,
+            "; expected 0 or more, and the second under the stride or the dilation");
+    axes[0].pad_after -= extra;
+  }
+  const std::span used(axes.data(), count);
   const View result = call.result(out, conv_shape(input.shape, weights, used), input.dtype);
   return call.run([&] {
     const Workspace memory = workspace(conv_workspace_bytes(input.shape, weights, used, threads()));
-    if (used.size() == 2) return conv2d(input, weights, shift, axes, result, memory);
-    (weights.options().transposed ? conv_transpose1d : conv1d)(input, weights, shift, axes[0], result, memory,
-                                                               default_executor());
+    if (count == 2) return conv2d(input, weights, shift, axes, result, memory);
+    (transposed ? conv_transpose1d : conv1d)(input, weights, shift, axes[0], result, memory,
+                                             default_executor());
   });
 }
 
-nb::object run_pool(bool averages, nb::handle x, const std::vector<int64_t>& size, const Windows& windows,
-                    bool ceil_mode, bool count_padding, nb::handle out) {
+nb::object run_pool(bool averages, nb::handle x, nb::handle size, nb::handle stride, nb::handle padding,
+                    nb::handle dilation, bool ceil_mode, bool count_padding, nb::handle out) {
   Call call(averages ? "avg_pool" : "max_pool");
   const ConstView input = call.input("x", x);
-  const PoolOptions options{Dims(size), axes_of(windows), ceil_mode, count_padding};
+  require(input.rank() == 3 || input.rank() == 4, call.operation(), ": x has shape ", input.shape,
+          "; expected [batch, channels], then one or two axes");
+  const size_t count = input.rank() - 2;
+  int64_t sizes[2];
+  for (size_t axis = 0; axis < count; ++axis)
+    sizes[axis] = call.whole("kernel_size", each(call.operation(), "kernel_size", size, axis, count));
+  const PoolOptions options{Dims(std::span(sizes, count)),
+                            read_windows(call, count, stride.is_none() ? size : stride, padding, dilation),
+                            ceil_mode, count_padding};
   const View result = call.result(out, pool_shape(input.shape, options), input.dtype);
   return call.run([&] {
     (averages ? avg_pool : max_pool)(input, options, result,

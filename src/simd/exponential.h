@@ -59,10 +59,13 @@ struct ReducedExponent {
   }
 
   KERNLET_INLINE R exp_of_r() const {
-    return native::fma(r * r, polynomial(r, kExpSingle, kExpDouble), r) + 1;
+    const R series = polynomial(r, kExpSingle, kExpDouble), one = constant<R>(1);
+    // Without fused products, the longer way keeps within an ULP.
+    return native::kFusesFma ? native::fma(native::fma(series, r, one), r, one)
+                             : native::fma(r * r, series, r) + one;
   }
 
-  // For f32, three instructions fewer and within 1e-7.
+  // For f32, an instruction fewer and within 1e-7.
   KERNLET_INLINE R quick_exp_of_r() const {
     static constexpr double kSeries[] = {0.00828948338, 0.0418981574, 0.166676506,
                                          0.499991477,   0.999999702,  1};
@@ -73,6 +76,13 @@ struct ReducedExponent {
 
 template <Real R>
 KERNLET_INLINE R exp(R x) {
+#if !defined(KERNLET_HAS_SCALE)
+  // Where every result is normal, a third of the instructions can be saved with no change of bits.
+  if (__builtin_expect(native::kFusesFma && !native::any(native::Ints(abs(x) > constant<R>(87, 708))), 1)) {
+    const ReducedExponent<R> split(x);
+    return split.exp_of_r() * split.power();
+  }
+#endif
   const ReducedExponent<R> split(at_most(constant<R>(89, 710), at_least(constant<R>(-104, -746), x)));
   return split.scale(split.exp_of_r());
 }

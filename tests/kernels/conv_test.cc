@@ -71,6 +71,27 @@ TEST(Pool, ANaNWinsItsWindowsAndAWholeImageIsOneRow) {
   });
 }
 
+TEST(Pool, PlanesOfEveryWidth) {
+  for (int64_t width = 18; width <= 70; ++width) {
+    Inputs inputs(width);
+    const PoolOptions options{
+        {2 + width % 7 / 2 % 2, 2 + width % 3 % 2},
+        {WindowAxis{2, 1, 1, 1}, WindowAxis{1 + width % 2, 1, 1, width % 4 / 2}},
+        width % 5 == 0};
+    const View x = dense(inputs, {1, 2, 6, width}, DType::f32, 0, -9),
+               out = dense(inputs, pool_shape(x.shape, options));
+    on_every_target([&] {
+      std::memset(out.data, 0, out.shape.product() * sizeof(float));
+      max_pool(x, options, out, inputs.bytes(pool_workspace_bytes(x.shape, options, 1)));
+      EXPECT_EQ(last_variant(), "planes");
+      EXPECT_EQ(numbers_of(out), reference::pool(false, tensor_of(x), options, out.shape)) << width;
+    });
+    static_cast<float*>(x.data)[0] = NAN;
+    max_pool(x, options, out, inputs.bytes(pool_workspace_bytes(x.shape, options, 1)));
+    EXPECT_TRUE(std::isnan(numbers_of(out)[0]));
+  }
+}
+
 TEST(CausalConv, StepsAndChunksInPlaceGiveTheBitsOfOneCall) {
   Inputs inputs(0);
   const View x = dense(inputs, {2, 9, 300}), weight = dense(inputs, {300, 4}), whole = dense(inputs, x.shape),

@@ -118,9 +118,8 @@ class Attention {
     block.running = block.queries + kBlockRows * padded_dim_;
     for (int64_t row = 0; row < block.rows; ++row) {
       block.ranges[row] = keys_seen(first_row + row);
-      const Row query = row_at(queries_, view_row(block, row));
-      loops_.load_rows({static_cast<std::byte*>(query.data), 0, query.stride, query.dtype}, 1, dim_, scale_,
-                       block.queries + row * padded_dim_);
+      loops_.load_rows(as_plane(row_at(queries_, view_row(block, row))), 1, dim_, scale_,
+                       block.queries + row * padded_dim_, 1);
     }
     loops_.clear(block.running, block.rows, padded_dim_);
     return block;
@@ -128,8 +127,8 @@ class Attention {
 
   void finish(const Block& block) const {
     for (int64_t row = 0; row < block.rows; ++row) {
-      loops_.finish(block.running + row * partial_stride(), dim_, padded_dim_,
-                    row_at(out_, view_row(block, row)));
+      loops_.finish(block.running + row * partial_stride(), 1, 1, dim_,
+                    as_plane(row_at(out_, view_row(block, row))));
     }
   }
 
@@ -149,9 +148,14 @@ class Attention {
                       padded_dim_,
                       is_scaled ? head.key_scales + first : nullptr,
                       is_scaled ? head.value_scales + first : nullptr};
-    for (int64_t row = 0; row < block.rows; row += kAttentionTileRows)
+    const int64_t tiles = ceil_div(block.rows, kAttentionTileRows);
+    const Ahead keys = next_chunk_after(chunk.keys, dim_, size, tiles),
+                values = next_chunk_after(chunk.values, padded_dim_, size, tiles);
+    for (int64_t tile = 0, row = 0; tile < tiles; ++tile, row += kAttentionTileRows) {
       loops_.attend(chunk, {tile_rows(block, row), block.queries + row * padded_dim_, block.ranges + row,
-                            nullptr, 0, partials + row * partial_stride()});
+                            nullptr, 0, partials + row * partial_stride(), share_of(keys, dim_, tile),
+                            share_of(values, padded_dim_, tile)});
+    }
   }
 
   void run_block(const Block& block) const {

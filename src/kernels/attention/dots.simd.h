@@ -28,6 +28,9 @@ template <class T, int kRows>
 [[gnu::noinline]] void dot_rows(const Chunk& chunk, TileState& state, int first_row) {
   const int64_t dim = chunk.key_dim, stride = chunk.key_stride, last = state.by_any.end - 1;
   const float* queries = state.tile->queries + first_row * dim;
+  Ahead ahead{state.tile->next_keys.data, state.fetched_keys, state.tile->next_keys.per_vector};
+  // A tile that takes two passes fetches half in each.
+  if (state.tile->rows > kMaxDotRows) ahead.per_vector /= 2;
   for (int64_t first = state.by_any.begin / kDotKeys * kDotKeys; first <= last; first += kDotKeys) {
     const T* keys[kDotKeys];
     KERNLET_UNROLL
@@ -35,6 +38,7 @@ template <class T, int kRows>
       keys[k] = static_cast<const T*>(chunk.keys) + smaller(first + k, last) * stride;
     native::Floats sums[kRows][kDotKeys] = {};
     for (int64_t i = 0; i < dim; i += native::kWidth) {
+      fetch_ahead<T, 1, kDotKeys / kParts>(ahead);
       native::Floats held[kRows];
       KERNLET_UNROLL
       for (int row = 0; row < kRows; ++row) held[row] = load_register(queries + row * dim + i);
@@ -52,6 +56,7 @@ template <class T, int kRows>
       __builtin_memcpy(state.scores[first_row + row] + first, &four, kDotKeys * sizeof(float));
     }
   }
+  state.fetched_keys = ahead.offset;
 }
 
 template <class T>

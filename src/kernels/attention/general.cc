@@ -119,12 +119,16 @@ class GeneralAttention {
           rows(count),
           scratch(call.shared_ + call.layout_.shared() + task * call.layout_.total) {
       const int64_t length = valid_keys(call.options_.lengths, sequence, call.k_.shape[2]);
-      call.for_each_row(index, first_row, rows, [&](int64_t row, int64_t query_head, int64_t token) {
-        ranges[row] = call.keys_seen(token, length);
-        if (!call.mask_.absent()) masks[row] = head_of(call.mask_, sequence, query_head).row(token);
-        call.loops_.load_rows(head_of(call.q_, sequence, query_head).from(token, 0), 1, call.q_.shape[3],
-                              call.scale_, scratch + row * call.layout_.key_dim);
-      });
+      call.for_each_head(
+          index, first_row, rows, [&](int64_t query_head, int64_t first, int64_t token, int64_t tokens) {
+            call.loops_.load_rows(head_of(call.q_, sequence, query_head).from(token, 0), tokens,
+                                  call.q_.shape[3], call.scale_, scratch + first * call.layout_.key_dim,
+                                  call.group_);
+            for (int64_t i = 0; i < tokens; ++i)
+              ranges[first + i * call.group_] = call.keys_seen(token + i, length);
+            for (int64_t i = 0; i < tokens && !call.mask_.absent(); ++i)
+              masks[first + i * call.group_] = head_of(call.mask_, sequence, query_head).row(token + i);
+          });
     }
 
     int64_t sequence;
@@ -139,16 +143,13 @@ class GeneralAttention {
     return view.strides[3] == 1 && view.shape[3] % kLanes == 0;
   }
 
-  // Calls body(row, query head, token).
+  // Calls body(query head, its first row, that row's token, how many tokens) for each head that has any of
+  // the rows.
   template <class Body>
-  void for_each_row(int64_t index, int64_t first_row, int64_t rows, const Body& body) const {
-    const int64_t first_head = index % k_.shape[1] * group_;
-    for (int64_t row = 0, token = first_row / group_, member = first_row % group_; row < rows; ++row) {
-      body(row, first_head + member, token);
-      if (++member < group_) continue;
-      member = 0;
-      ++token;
-    }
+  void for_each_head(int64_t index, int64_t first_row, int64_t rows, const Body& body) const {
+    for (int64_t row = 0; row < smaller(group_, rows); ++row)
+      body(index % k_.shape[1] * group_ + (first_row + row) % group_, row, (first_row + row) / group_,
+           ceil_div(rows - row, group_));
   }
 
   KeyRange keys_seen(int64_t token, int64_t length) const {
@@ -169,7 +170,7 @@ class GeneralAttention {
       const int64_t present = smaller(kLanes, count - first);
       float* to = scratch + layout_.keys + first * dim;
       if (keys.dtype != DType::f32) {
-        loops_.load_rows(tile, present, dim, 1, scratch + layout_.staged);
+        loops_.load_rows(tile, present, dim, 1, scratch + layout_.staged, 1);
         tile = {reinterpret_cast<std::byte*>(scratch + layout_.staged), layout_.key_dim, 1, DType::f32};
       }
       // Stale lanes are never used, but a denormal in one would stall some CPUs.
@@ -199,7 +200,7 @@ class GeneralAttention {
       chunk.keys = block.scratch + layout_.keys;
     }
     if (!values_in_place_) {
-      loops_.load_rows(values, count, v_.shape[3], 1, block.scratch + layout_.values);
+      loops_.load_rows(values, count, v_.shape[3], 1, block.scratch + layout_.values, 1);
       chunk.mix = loops_.mix_rows[static_cast<int>(DType::f32)];
       chunk.values = block.scratch + layout_.values;
       chunk.value_stride = layout_.value_dim;
@@ -207,9 +208,17 @@ class GeneralAttention {
     return chunk;
   }
 
+  // Only where a head's rows follow each other is the next chunk one run.
+  static Ahead next_chunk(const ConstView& view, const Block& block, int64_t index, int64_t tiles) {
+    const Matrix chunk = head_of(view, block.sequence, block.head).from(index * kChunkKeys, 0);
+    if (chunk.column_stride != 1 || chunk.row_stride != view.shape[3]) return {chunk.data, 0, 0};
+    return next_chunk_after(chunk.data, view.shape[3], element_bytes(view.dtype), tiles);
+  }
+
   // The partials of a block over one of `spans` equal runs of the chunks that it sees.
   void attend(const Block& block, int64_t span, int64_t spans, float* partials) const {
     loops_.clear(partials, block.rows, layout_.value_dim);
+    const int64_t tiles = ceil_div(block.rows, kAttentionTileRows);
     const int64_t end = block.ranges[block.rows - 1].end, first = block.ranges[0].begin / kChunkKeys,
                   chunks = ceil_div(end, kChunkKeys) - first;
     for (int64_t index = first + chunks * span / spans; index < first + chunks * (span + 1) / spans;
@@ -217,21 +226,27 @@ class GeneralAttention {
       const int64_t count = smaller(kChunkKeys, end - index * kChunkKeys);
       if (!mask_.absent() && loops_.hides(block.masks, block.rows, index * kChunkKeys, count)) continue;
       const Chunk chunk = prepare_chunk(block, index * kChunkKeys, count);
-      for (int64_t row = 0; row < block.rows; row += kAttentionTileRows) {
-        loops_.attend(chunk, {static_cast<int>(smaller(kAttentionTileRows, block.rows - row)),
-                              block.scratch + row * layout_.key_dim, block.ranges + row,
-                              mask_.absent() ? nullptr : block.masks + row, options_.softcap,
-                              partials + row * partial_floats(layout_.value_dim)});
+      const Ahead keys = next_chunk(k_, block, index, tiles), values = next_chunk(v_, block, index, tiles);
+      for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
+        // A few rows are split evenly, since a thin tile waits on its loads.
+        const int64_t rows = tiles <= 3 ? ceil_div(block.rows - row, tiles - tile)
+                                        : smaller(kAttentionTileRows, block.rows - row);
+        loops_.attend(chunk, {static_cast<int>(rows), block.scratch + row * layout_.key_dim,
+                              block.ranges + row, mask_.absent() ? nullptr : block.masks + row,
+                              options_.softcap, partials + row * partial_floats(layout_.value_dim),
+                              share_of(keys, k_.shape[3], tile), share_of(values, v_.shape[3], tile)});
+        row += rows;
       }
     }
   }
 
   void finish(int64_t index, int64_t first_row, int64_t rows, const float* partials) const {
     const int64_t sequence = index / k_.shape[1];
-    for_each_row(index, first_row, rows, [&](int64_t row, int64_t query_head, int64_t token) {
-      loops_.finish(partials + row * partial_floats(layout_.value_dim), v_.shape[3], layout_.value_dim,
-                    head_of(out_, sequence, query_head).row(token));
-    });
+    for_each_head(index, first_row, rows,
+                  [&](int64_t query_head, int64_t first, int64_t token, int64_t tokens) {
+                    loops_.finish(partials + first * partial_floats(layout_.value_dim), group_, tokens,
+                                  v_.shape[3], head_of(out_, sequence, query_head).from(token, 0));
+                  });
   }
 
   void run_spans(int64_t spans, int team, Executor& executor) const {

@@ -55,6 +55,24 @@ struct Chunk {
   const float* value_scales;
 };
 
+// A tile's share of the next chunk's keys or values, which it fetches at the pace at which it reads its own.
+struct Ahead {
+  const void* data;
+  int64_t offset;
+  int64_t per_vector;  // in bytes
+};
+
+// For `tiles` tiles that meet a chunk of rows with `width` elements of `size` bytes: the first one's share,
+// and another's.
+[[gnu::always_inline]] inline Ahead next_chunk_after(const void* chunk, int64_t width, int64_t size,
+                                                     int64_t tiles) {
+  return {chunk, kChunkKeys * width * size, ceil_div(kLanes * size, tiles)};
+}
+[[gnu::always_inline]] inline Ahead share_of(const Ahead& first, int64_t width, int64_t tile) {
+  return {first.data, first.offset + tile * (kChunkKeys / kLanes) * width * first.per_vector,
+          first.per_vector};
+}
+
 // Up to kAttentionTileRows queries.
 struct QueryTile {
   int rows;
@@ -63,6 +81,8 @@ struct QueryTile {
   const Row* masks;  // each from key 0 on; null for none
   float softcap;
   float* partials;
+  Ahead next_keys;
+  Ahead next_values;
 };
 
 struct AttentionLoops {
@@ -77,8 +97,8 @@ struct AttentionLoops {
   TileStage score_rows[3];
   TileStage mix_rows[3];
 
-  // Scaled f32 rows, each padded with zeros to a multiple of 16.
-  void (*load_rows)(Matrix from, int64_t rows, int64_t dim, float scale, float* to);
+  // Scaled f32 rows, each padded with zeros to a multiple of 16, and `spacing` such rows apart.
+  void (*load_rows)(const Matrix& from, int64_t rows, int64_t dim, float scale, float* to, int64_t spacing);
   // Partials of no keys.
   void (*clear)(float* partials, int64_t rows, int64_t padded_dim);
   // Whether the masks of some rows hide `count` keys from them all.
@@ -87,7 +107,8 @@ struct AttentionLoops {
   void (*attend)(const Chunk& chunk, const QueryTile& tile);
   // Folds partials into others, with the same bits.
   void (*merge)(const float* partials, int64_t rows, int64_t padded_dim, float* running);
-  void (*finish)(const float* running, int64_t dim, int64_t padded_dim, Row out);
+  // Writes the results of partials that lie `spacing` apart.
+  void (*finish)(const float* running, int64_t spacing, int64_t rows, int64_t dim, const Matrix& out);
 };
 
 }  // namespace kernlet

@@ -19,9 +19,25 @@ struct TileState {
   KeyRange by_any;
   KeyRange by_all;
   const QueryTile* tile;
+  // How far the fetching of the next chunk has come.
+  int64_t fetched_keys;
+  int64_t fetched_values;
 };
 
 namespace KERNLET_TARGET {
+
+// Keeps pace with the reading of kVectors vectors of T. The fullest tiles are the ones that come many to a
+// chunk, so one line is enough for them.
+template <class T, int kRows, int kVectors>
+KERNLET_INLINE void fetch_ahead(Ahead& ahead) {
+  constexpr int kLines =
+      kRows == kAttentionTileRows ? 1 : ceil_div(kVectors * kLanes * sizeof(T), kCacheLine);
+  KERNLET_UNROLL
+  for (int line = 0; line < kLines; ++line) {
+    prefetch_to_l2(ahead.data, ahead.offset);
+    ahead.offset += ahead.per_vector * (kVectors / kLines);
+  }
+}
 
 template <class T, int kRows>
 struct TileProducts {
@@ -75,13 +91,16 @@ struct TileProducts {
     const T* keys = static_cast<const T*>(chunk.keys) + first_key * dim;
     F32 sums[kRows][kVectors];
     for_each_cell<kVectors>([&](int row, int v) KERNLET_LAMBDA_INLINE { sums[row][v] = splat(0.0F); });
+    Ahead ahead{state.tile->next_keys.data, state.fetched_keys, state.tile->next_keys.per_vector};
 #pragma GCC unroll 2
     for (int64_t i = 0; i < dim; ++i) {
+      fetch_ahead<T, kRows, kVectors>(ahead);
       add_products(
           sums, keys + i * kLanes, dim * kLanes,
           [&](int row) KERNLET_LAMBDA_INLINE { return queries[row * query_stride + i]; },
           [](int) KERNLET_LAMBDA_INLINE { return true; });
     }
+    state.fetched_keys = ahead.offset;
     for_each_cell<kVectors>([&](int row, int v) KERNLET_LAMBDA_INLINE {
       const int64_t key = first_key + v * kLanes;
       store(state.scores[row] + key,
@@ -90,10 +109,11 @@ struct TileProducts {
   }
 
   template <int kVectors>
-  [[gnu::noinline]] static void mix(const Chunk& chunk, const TileState& state, int64_t first_column) {
+  [[gnu::noinline]] static void mix(const Chunk& chunk, TileState& state, int64_t first_column) {
     const int64_t stride = chunk.value_stride;
     const T* values = static_cast<const T*>(chunk.values) + first_column;
     F32 sums[kRows][kVectors];
+    Ahead ahead{state.tile->next_values.data, state.fetched_values, state.tile->next_values.per_vector};
     int64_t key = 0;
     const auto weight = [&](int row) KERNLET_LAMBDA_INLINE { return state.scores[row][key]; };
     // At the ragged edges a row skips the keys it does not see: a weight of 0 would let a NaN through. If one
@@ -107,9 +127,11 @@ struct TileProducts {
       for (key = state.by_any.begin; key < state.by_any.end; ++key) {
         if (key == whole.begin) {
 #pragma GCC unroll 2
-          for (; key < whole.end; ++key)
+          for (; key < whole.end; ++key) {
+            fetch_ahead<T, kRows, kVectors>(ahead);
             add_products(sums, values + key * stride, kLanes, weight,
                          [](int) KERNLET_LAMBDA_INLINE { return true; });
+          }
           if (key == state.by_any.end) break;
         }
         add_products(sums, values + key * stride, kLanes, weight, sees);
@@ -119,6 +141,7 @@ struct TileProducts {
       for_each_cell<kVectors>([&](int row, int v) KERNLET_LAMBDA_INLINE { total = total + sums[row][v]; });
       if (!any_nan(total)) break;
     }
+    state.fetched_values = ahead.offset;
     float* partials = state.tile->partials + first_column;
     const int64_t partial_stride = partial_floats(chunk.padded_value_dim);
     for_each_cell<kVectors>([&](int row, int v) KERNLET_LAMBDA_INLINE {

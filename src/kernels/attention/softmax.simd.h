@@ -30,13 +30,20 @@ KERNLET_INLINE KeyRange read_masks(const Chunk& chunk, TileState& state,
   const QueryTile& tile = *state.tile;
   const int64_t begin = state.by_any.begin / kLanes * kLanes, end = state.by_any.end;
   for (int row = 0; row < tile.rows; ++row) {
-    const bool repeats = row > 0 && tile.masks[row].data == tile.masks[row - 1].data;
-    state.biases[row] = repeats ? state.biases[row - 1] : storage[row];
-    const Row mask = tail_of(tile.masks[row], chunk.first_key + begin);
-    for_each_vector(repeats ? 0 : end - begin, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-      const F32 biases = read_mask(mask, first, count);
-      store(storage[row] + begin + first, count == kLanes ? biases : keep_first(count, biases, -kInfinity));
-    });
+    const Row& mask = tile.masks[row];
+    const int64_t first_key = chunk.first_key;
+    if (row > 0 && mask.data == tile.masks[row - 1].data) {
+      state.biases[row] = state.biases[row - 1];
+    } else if (mask.dtype == DType::f32 && mask.stride == 1 && end % kLanes == 0) {
+      state.biases[row] = static_cast<const float*>(mask.data) + first_key;
+    } else {
+      state.biases[row] = storage[row];
+      const Row held{mask.data, mask.stride, mask.dtype};
+      for_each_vector(end - begin, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+        const F32 biases = read_mask(held, first_key + begin + first, count);
+        store(storage[row] + begin + first, count == kLanes ? biases : keep_first(count, biases, -kInfinity));
+      });
+    }
   }
   const auto is_hidden = [&](int64_t key) KERNLET_LAMBDA_INLINE {
     for (int row = 0; row < tile.rows; ++row) {
@@ -66,8 +73,7 @@ KERNLET_INLINE bool find_seen(const Chunk& chunk, TileState& state, KeyRange wit
 }
 
 // Caps and masks a row's scores, and gives the highest. Unseen keys may hold anything, NaN included.
-KERNLET_INLINE float settle_scores(TileState& state, int row) {
-  const KeyRange seen = state.seen[row];
+KERNLET_INLINE float settle_scores(TileState& state, int row, KeyRange seen) {
   if (seen.begin >= seen.end) return kLowestScore;
   float* scores = state.scores[row];
   const int64_t first = seen.begin & -int64_t{kLanes}, last = (seen.end - 1) & -int64_t{kLanes};
@@ -88,17 +94,16 @@ KERNLET_INLINE float settle_scores(TileState& state, int row) {
     store(scores + last, keep_first(static_cast<int>(seen.end - last), load(scores + last), -kInfinity));
 
   F32 highest = splat(kLowestScore);
+#pragma GCC unroll 8
   for (int64_t key = first; key <= last; key += kLanes) highest = max(load(scores + key), highest);
   return reduce_max(highest);
 }
 
 // Turns a row's scores into weights, and gives their sum by lanes.
-KERNLET_INLINE F32 weigh(const Chunk& chunk, TileState& state, int row, float highest) {
-  const KeyRange seen = state.seen[row];
+KERNLET_INLINE F32 weigh(float* scores, KeyRange seen, float highest, const float* scales) {
   F32 sum = splat(0.0F);
   if (seen.begin >= seen.end) return sum;
-  float* scores = state.scores[row];
-  const float* scales = chunk.value_scales;
+#pragma GCC unroll 2
   for (int64_t key = seen.begin & -int64_t{kLanes}; key < seen.end; key += kLanes) {
     const F32 weights = exp_of_nonpositive(load(scores + key) - splat(highest));
     sum = sum + weights;

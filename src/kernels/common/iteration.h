@@ -104,9 +104,9 @@ class Blocks {
   }
 
   Matrix operator[](int operand) const {
-    Matrix matrix = iteration_.first_plane(operand);
-    if (matrix.data != nullptr) matrix.data += offset(operand);
-    return matrix;
+    std::byte* first = iteration_.data_[operand];
+    return {first == nullptr ? nullptr : first + offset(operand), iteration_.strides_[last_ - 1][operand],
+            iteration_.strides_[last_][operand], iteration_.types_[operand]};
   }
 
  private:

@@ -46,4 +46,8 @@ struct Matrix {
   [[gnu::always_inline]] int64_t row_bytes() const { return row_stride * element_bytes(dtype); }
 };
 
+[[gnu::always_inline]] inline Matrix as_plane(Row row) {
+  return {static_cast<std::byte*>(row.data), 0, row.stride, row.dtype};
+}
+
 }  // namespace kernlet

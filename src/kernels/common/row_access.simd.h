@@ -68,6 +68,7 @@ struct AnyAccess {
     if (row.dtype == DType::f16) return store_lanes<Float16>(row.data, row.stride, first, count, values);
     store_lanes<BFloat16>(row.data, row.stride, first, count, values);
   }
+  KERNLET_INLINE static void fetch(const Row&, int64_t) {}
 };
 
 // Calls loop(access) with the fastest access that suits all the rows.

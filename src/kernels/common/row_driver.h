@@ -59,9 +59,9 @@ class RowDriver {
     const Blocks& blocks_;
   };
 
-  // How many rows make a batch that stays in L1 from one pass to the next.
-  int64_t rows_in_cache(int64_t at_most) const {
-    return std::clamp<int64_t>(2048 / larger(length(), 1), 1, at_most);
+  // How many rows make a batch: as many as leave each thread several.
+  int64_t rows_to_share(int team, int64_t at_most) const {
+    return std::clamp<int64_t>(team == 1 ? rows() : rows() / (8 * int64_t{team}), 1, at_most);
   }
   // How many make a batch where lanes own rows: as many as leave each thread some.
   int64_t rows_in_lanes(int team, int64_t at_most) const {

@@ -7,6 +7,9 @@
 
 namespace kernlet::KERNLET_TARGET {
 
+// How many elements ahead a pass fetches what it reads or writes for the first time.
+inline constexpr int64_t kFetchedAhead = 512;
+
 // Any type and stride, out of line, as f32 or f64.
 template <class Wide>
 struct MixedAccess;
@@ -64,6 +67,21 @@ struct MixedAccess<double> {
   KERNLET_INLINE static void fetch(const Row&, int64_t) {}
 };
 
+// A plane's rows in turn. An absent plane's stay absent.
+struct RowCursor : Row {
+  KERNLET_INLINE RowCursor(const Matrix& plane, int64_t first)
+      : Row{plane.from(first, 0).data, plane.column_stride, plane.dtype},
+        step(plane.data == nullptr ? 0 : plane.row_bytes()) {}
+
+  int64_t step;
+};
+
+// Through an integer, since the last step may leave the array.
+KERNLET_INLINE void next_rows(auto&... cursors) {
+  ((cursors.data = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(cursors.data) + cursors.step)),
+   ...);  // NOLINT(*-int-to-ptr)
+}
+
 // float or double.
 template <class Access>
 using NumberOf = std::conditional_t<Access::kCount == kLanes, float, double>;
@@ -76,14 +94,14 @@ KERNLET_INLINE bool is_dense_as(DType dtype, const Matrix& plane) {
 // Calls body.operator()<Access>() with the type's own access if the rows are dense in it, else with a mixed
 // one.
 template <class Body>
-KERNLET_INLINE void with_typed_access(DType dtype, bool is_dense, bool in_f64, Body body) {
+KERNLET_INLINE auto with_typed_access(DType dtype, bool is_dense, bool in_f64, Body body) {
   if (!is_dense || in_f64 != (dtype == DType::f64))
     return in_f64 ? body.template operator()<MixedAccess<double>>()
                   : body.template operator()<MixedAccess<float>>();
   if (dtype == DType::f32) return body.template operator()<TypedAccess<float>>();
   if (dtype == DType::f16) return body.template operator()<TypedAccess<Float16>>();
   if (dtype == DType::bf16) return body.template operator()<TypedAccess<BFloat16>>();
-  body.template operator()<TypedAccess<double>>();
+  return body.template operator()<TypedAccess<double>>();
 }
 
 // Calls body(state, first, count) for each vector from `begin` to `end`. The two states take turns, which
@@ -101,16 +119,22 @@ KERNLET_INLINE void alternate(int64_t begin, int64_t end, State& even, State& od
   if (begin < end) body(odd, begin, static_cast<int>((end - begin) & (kCount - 1)));
 }
 
-// Adds to kSums totals, whose error does not grow with the row's length: a lane adds only eight terms before
-// they go on in double. add(sums, first, count) adds a vector's terms to its lanes.
+// Adds to kSums totals, whose error does not grow with the row's length: a lane adds eight terms to make a
+// run, and four runs before they go on in double. add(sums, first, count) adds a vector's terms to its lanes.
 template <class Access, int kSums, class Add>
 KERNLET_INLINE void sum_row(int64_t length, double (&totals)[kSums], Add add) {
+  using Values = typename Access::Values;
   constexpr int64_t kRun = 16 * Access::kCount;
-  for (int64_t start = 0; start < length; start += kRun) {
-    typename Access::Values even[kSums] = {}, odd[kSums] = {};
-    alternate<Access::kCount>(start, smaller(start + kRun, length), even, odd, add);
+  for (int64_t start = 0; start < length;) {
+    Values runs[kSums] = {};
+    for (const int64_t end = smaller(start + 4 * kRun, length); start < end; start += kRun) {
+      Values even[kSums] = {}, odd[kSums] = {};
+      alternate<Access::kCount>(start, smaller(start + kRun, end), even, odd, add);
+      KERNLET_UNROLL
+      for (int i = 0; i < kSums; ++i) runs[i] = runs[i] + (even[i] + odd[i]);
+    }
     KERNLET_UNROLL
-    for (int i = 0; i < kSums; ++i) totals[i] += reduce_sum(even[i] + odd[i]);
+    for (int i = 0; i < kSums; ++i) totals[i] += reduce_sum(runs[i]);
   }
 }
 

@@ -16,9 +16,11 @@ void widen_row(const Row& from, int64_t channels, float* to) {
   });
 }
 
-void convolve(const CausalBlock& given) {
+// A kWidth of 0 stands for any.
+template <int kWidth>
+void convolve_with(const CausalBlock& given) {
   const CausalBlock block = given;
-  const int64_t width = block.width;
+  const int64_t width = kWidth == 0 ? block.width : kWidth;
   // The last tokens, as a ring. With those, `out` may be `x`.
   alignas(64) float weights[kMaxCausalWidth][kCausalChannels], ring[kMaxCausalWidth][kCausalChannels],
       biases[kCausalChannels];
@@ -30,20 +32,21 @@ void convolve(const CausalBlock& given) {
     if (tap < width - 1) widen_row(block.state.row(tap), block.channels, ring[tap]);
   }
 
-  const auto loop = [&](auto access) {
-    const int64_t x_ahead = kTokensAhead * block.x.row_bytes(),
-                  out_ahead = kTokensAhead * block.out.row_bytes();
+  const auto loop = [&](auto access) KERNLET_LAMBDA_INLINE {
+    const int64_t x_ahead = kTokensAhead * block.x.row_stride,
+                  out_ahead = kTokensAhead * block.out.row_stride;
     for (int64_t token = 0; token < block.tokens; ++token) {
       const Row x = block.x.row(token), out = block.out.row(token);
       for_each_vector(block.channels, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-        prefetch(tail_of(x, first).data, x_ahead);
-        prefetch(tail_of(out, first).data, out_ahead);
+        access.fetch(x, first + x_ahead);
+        access.fetch(out, first + out_ahead);
         const F32 newest = access.read(x, first, count);
-        store(recent[width - 1] + first, newest);
         F32 sum = load(biases + first);
+#pragma GCC unroll 3
         for (int64_t tap = 0; tap < width - 1; ++tap)
           sum = fma(load(recent[tap] + first), load(weights[tap] + first), sum);
         sum = fma(newest, load(weights[width - 1] + first), sum);
+        store(recent[width - 1] + first, newest);
         access.write(out, first, count,
                      block.silu
                          ? by_parts(sum, [](native::Floats part) KERNLET_LAMBDA_INLINE { return silu(part); })
@@ -63,6 +66,9 @@ void convolve(const CausalBlock& given) {
     });
   }
 }
+
+// Four is the width of Mamba.
+void convolve(const CausalBlock& block) { (block.width == 4 ? convolve_with<4> : convolve_with<0>)(block); }
 
 }  // namespace
 }  // namespace KERNLET_TARGET

@@ -3,7 +3,6 @@
 #include "kernels/common/views.h"
 #include "kernels/conv/weights.h"
 #include "kernels/conv/windows.h"
-#include "kernlet/elementwise.h"
 
 namespace kernlet {
 namespace {
@@ -111,8 +110,7 @@ class ChannelTile {
     const int64_t channel = group * packed.outputs + first;
     std::fill_n(scales_, kConvTileChannels, 1.0F);
     if (packed.format == DType::i8) std::copy_n(packed.scales() + channel, count, scales_);
-    InlineExecutor here;
-    if (!bias.absent()) cast(slice(bias, 0, channel, count), {biases_, {count}}, here);
+    if (!bias.absent()) convert_here(slice(bias, 0, channel, count), {biases_, {count}, {1}});
   }
 
   void fold(const ConvLoops& loops, const Windows& windows) const {

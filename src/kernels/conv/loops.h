@@ -8,6 +8,20 @@ namespace kernlet {
 // The output channels that are summed at a time: two panels, the widest tile of any target.
 inline constexpr int64_t kConvTileChannels = 64;
 
+// Output o reads the inputs o * stride + first + tap * dilation.
+struct Sweep {
+  int64_t outputs = 1;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t first = 0;
+
+  // The inputs that `count` outputs span.
+  [[gnu::always_inline]] int64_t span(int64_t count) const {
+    return (count - 1) * stride + (taps - 1) * dilation + 1;
+  }
+};
+
 // Outputs whose windows lie in a staged, padded piece of the input, with channels innermost.
 struct Windows {
   const float* input;
@@ -65,10 +79,24 @@ struct CausalBlock {
   bool silu;
 };
 
+// The widest padded row that max_of_plane takes.
+inline constexpr int64_t kMaxPlaneWidth = 2048;
+
+// One channel of a maximum over f32 rows, with a stride of 1 or 2 along them, and up to three adjacent taps each way.
+struct PlaneWindows {
+  const float* input;
+  int64_t input_stride, height, width;
+  float* out;
+  int64_t out_stride;
+  Sweep down, across;
+};
+
 struct ConvLoops {
   Target target;
   void (*multiply)(DType format, const Windows& windows, const ConvSlice& slice);
   void (*fold)(const Windows& windows, const ChannelWindows& channels);
+  // False if the plane may hold a NaN, which it would miss.
+  bool (*max_of_plane)(const PlaneWindows& plane);
 };
 
 struct CausalConvLoops {

@@ -1,7 +1,7 @@
 #include "kernels/conv/loops.h"
 
+#include "kernels/conv/folds.simd.h"
 #include "kernels/matmul/tiles.simd.h"
-#include "simd/real.h"
 
 namespace kernlet {
 namespace KERNLET_TARGET {
@@ -103,12 +103,6 @@ void multiply_windows(const Windows& windows, const ConvSlice& slice) {
   }
 }
 
-template <class Body>
-KERNLET_INLINE void with_format(DType format, Body body) {
-  if (format == DType::f32) return body.template operator()<float>();
-  return format == DType::bf16 ? body.template operator()<BFloat16>() : body.template operator()<int8_t>();
-}
-
 void multiply(DType format, const Windows& windows, const ConvSlice& slice) {
   with_format(format, [&]<class T>() {
     if (slice.channels > kConstantPanelColumns) return multiply_windows<T, kPanelRegisters>(windows, slice);
@@ -116,70 +110,9 @@ void multiply(DType format, const Windows& windows, const ConvSlice& slice) {
   });
 }
 
-// Calls step(total, values, weight offset) for each tap, and finish(total, window). Several windows go
-// together, to hide the latency of each one's chain.
-template <class Step, class Finish>
-KERNLET_INLINE void fold_windows(const Windows& given, const ChannelWindows& shape, float neutral, Step step,
-                                 Finish finish) {
-  constexpr int kTogether = 4;
-  const Windows windows = given;
-  const ChannelWindows channels = shape;
-  for (int64_t first = 0; first < windows.count; first += kTogether) {
-    int64_t indices[kTogether];
-    const float* starts[kTogether];
-    F32 totals[kTogether];
-    KERNLET_UNROLL
-    for (int i = 0; i < kTogether; ++i) {
-      indices[i] = smaller(first + i, windows.count - 1);
-      starts[i] = windows.input + windows.starts[indices[i]];
-      totals[i] = splat(neutral);
-    }
-    for (int64_t y = 0; y < channels.taps[0]; ++y) {
-      for (int64_t x = 0; x < channels.taps[1]; ++x) {
-        const int64_t offset = y * channels.tap_offsets[0] + x * channels.tap_offsets[1];
-        KERNLET_UNROLL
-        for (int i = 0; i < kTogether; ++i)
-          totals[i] = step(totals[i], load(starts[i] + offset),
-                           y * channels.weight_offsets[0] + x * channels.weight_offsets[1]);
-      }
-    }
-    KERNLET_UNROLL
-    for (int i = 0; i < kTogether; ++i)
-      store(windows.sums + indices[i] * kLanes, finish(totals[i], indices[i]));
-  }
-}
-
-KERNLET_INLINE F32 max_or_nan(F32 total, F32 values) {
-  KERNLET_BY_PARTS(F32, is_nan(values.part[p]) ? values.part[p] : native::max(values.part[p], total.part[p]));
-}
-
-void fold(const Windows& windows, const ChannelWindows& channels) {
-  if (channels.fold == WindowFold::max) {
-    return fold_windows(
-        windows, channels, -kInfinity,
-        [](F32 total, F32 values, int64_t) KERNLET_LAMBDA_INLINE { return max_or_nan(total, values); },
-        [](F32 total, int64_t) KERNLET_LAMBDA_INLINE { return total; });
-  }
-  if (channels.fold == WindowFold::average) {
-    return fold_windows(
-        windows, channels, 0,
-        [](F32 total, F32 values, int64_t) KERNLET_LAMBDA_INLINE { return total + values; },
-        [&](F32 total, int64_t window) KERNLET_LAMBDA_INLINE { return total * channels.scales[window]; });
-  }
-  with_format(channels.format, [&]<class T>() {
-    fold_windows(
-        windows, channels, 0,
-        [weights = channels.weights](F32 total, F32 values, int64_t offset) KERNLET_LAMBDA_INLINE {
-          return fma(values, load(reinterpret_cast<const T*>(weights + offset)), total);
-        },
-        [&](F32 total, int64_t)
-            KERNLET_LAMBDA_INLINE { return fma(total, load(channels.scales), load(channels.biases)); });
-  });
-}
-
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(ConvLoops, multiply, fold)
+KERNLET_EXPORT_LOOPS(ConvLoops, multiply, fold, max_of_plane)
 
 }  // namespace kernlet

@@ -3,7 +3,6 @@
 #include "core/arena.h"
 #include "kernels/common/views.h"
 #include "kernels/copy/loops.h"
-#include "kernlet/copy.h"
 #include "kernlet/elementwise.h"
 
 namespace kernlet {
@@ -18,12 +17,13 @@ constexpr int64_t kMinWindows = 128;
 // Of a kernel, a stride, a dilation or a padding. Products of them are then far from overflow.
 constexpr int64_t kMaxWindowSetting = int64_t{1} << 24;
 
-void convert(const ConstView& from, const View& to) {
-  InlineExecutor here;
-  (from.dtype == to.dtype ? copy : cast)(from, to, here);
-}
-
 }  // namespace
+
+void convert_here(const ConstView& from, const View& to) {
+  if (from.dtype == to.dtype) return copy_here(from, to);
+  InlineExecutor here;
+  cast(from, to, here);
+}
 
 void require_window(const char* operation, int64_t taps, const WindowAxis& axis, bool transposed) {
   const auto within = [&](const char* name, int64_t value, int64_t lowest) {
@@ -139,16 +139,16 @@ void WindowBlocks::stage(const ConstView& x, const Place& place, float padding, 
     pad(end[0], span[0], 0, span[1]);
   }
   if (source.shape.product() == 0) return;
-  convert(source, {reinterpret_cast<float*>(scratch) + begin[0] * row_floats + begin[1] * depth_,
-                   source.shape,
-                   {image_floats, 1, row_floats, depth_}});
+  convert_here(source, {reinterpret_cast<float*>(scratch) + begin[0] * row_floats + begin[1] * depth_,
+                        source.shape,
+                        {image_floats, 1, row_floats, depth_}});
 }
 
 void WindowBlocks::emit(const Windows& windows, int64_t width, const Place& place, const View& out) {
   const View block =
       slice(slice(slice(out, 0, place.first[0], place.size[0]), 2, place.first[1], place.size[1]), 3,
             place.first[2], place.size[2]);
-  convert(
+  convert_here(
       {windows.sums, block.shape, {place.size[1] * place.size[2] * width, 1, place.size[2] * width, width}},
       block);
 }

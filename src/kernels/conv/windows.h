@@ -12,22 +12,13 @@
 
 namespace kernlet {
 
-// Output o reads the inputs o * stride + first + tap * dilation.
-struct Sweep {
-  int64_t outputs = 1;
-  int64_t taps = 1;
-  int64_t stride = 1;
-  int64_t dilation = 1;
-  int64_t first = 0;
-
-  // The inputs that `count` outputs span.
-  int64_t span(int64_t count) const { return (count - 1) * stride + (taps - 1) * dilation + 1; }
-};
-
 // Checks a window, and gives its sweep over `inputs`.
 Sweep sweep_of(const char* operation, int64_t inputs, int64_t taps, const WindowAxis& axis,
                bool ceil_mode = false);
 void require_window(const char* operation, int64_t taps, const WindowAxis& axis, bool transposed);
+
+// cast() on this thread, for views that have been checked.
+void convert_here(const ConstView& from, const View& to);
 
 // A view of [batch, channels, length] as one of a single row.
 template <class Void>

@@ -9,8 +9,6 @@ namespace {
 
 // A transpose goes by squares with sides of this many bytes, so that both arrays move in runs of lines.
 constexpr int64_t kSquareBytes = 512;
-// Shorter rows have too many partial lines to stream.
-constexpr int64_t kShortestStreamedRow = 1024;
 
 // `traffic` is the bytes that the whole call reads and writes.
 void copy_strided(const char* operation, const ConstView& x, const ConstView& out, int64_t traffic,
@@ -121,6 +119,14 @@ std::atomic<int64_t>& streaming_threshold() {
   static const int64_t cache = os::last_level_cache_bytes();
   static std::atomic<int64_t> bytes{cache > 0 ? cache : INT64_MAX};
   return bytes;
+}
+
+void copy_here(const ConstView& x, const ConstView& out) {
+  Iteration iteration(out.shape, {&out, &x});
+  iteration.expose_transpose(1);
+  const auto copy_plane = active_loops<CopyLoops>().copy;
+  for (Blocks plane(iteration); plane; plane.next())
+    copy_plane(plane[1], plane[0], plane.rows(), plane.columns());
 }
 
 void copy(const ConstView& x, const View& out, Executor& executor) {

@@ -116,7 +116,7 @@ void copy_strided(Bytes from, Bytes to, int64_t rows, int64_t columns) {
   }
 }
 
-void copy_plane(Matrix source, Matrix target, int64_t rows, int64_t columns) {
+void copy_plane(const Matrix& source, const Matrix& target, int64_t rows, int64_t columns) {
   const int64_t size = element_bytes(target.dtype);
   const Bytes from = bytes_of(source, size), to = bytes_of(target, size);
   if (rows == 0 || columns == 0) return;
@@ -134,7 +134,7 @@ void copy_plane(Matrix source, Matrix target, int64_t rows, int64_t columns) {
 }
 
 // Only whole cache lines are streamed: a part of one would cost more than it saves.
-void stream_plane(Matrix source, Matrix target, int64_t rows, int64_t columns) {
+void stream_plane(const Matrix& source, const Matrix& target, int64_t rows, int64_t columns) {
   const int64_t size = element_bytes(target.dtype), bytes = columns * size;
   for (int64_t row = 0; row < rows; ++row) {
     std::byte *from = source.data + row * source.row_stride * size,

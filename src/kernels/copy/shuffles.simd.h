@@ -3,7 +3,7 @@
 // Transposes, zips and unzips of elements of kSize bytes.
 
 #include "kernels/common/counts.simd.h"
-#include "simd/register.h"
+#include "simd/memory.h"
 
 namespace kernlet::KERNLET_TARGET {
 
@@ -116,7 +116,10 @@ void zip_or_unzip(std::byte* joined, std::byte* const* given_parts, int64_t leng
       unzip_registers<kSize>(v);
     }
     KERNLET_UNROLL
-    for (int i = 0; i < kCount; ++i) native::store_as(place(!kZips, i), v[i]);
+    for (int i = 0; i < kCount; ++i) {
+      prefetch(place(!kZips, i), 2048);
+      native::store_as(place(!kZips, i), v[i]);
+    }
   }
   for (; first < length; ++first) {
     KERNLET_UNROLL

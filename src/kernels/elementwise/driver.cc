@@ -9,8 +9,6 @@ constexpr Types kNumberTypes = {DType::f32, DType::f16, DType::bf16, DType::f64,
 
 // A block of a transposed operand is this many columns, so that it reads whole lines of a few rows.
 constexpr int64_t kTransposedColumns = 64;
-// Shorter rows have too many partial lines to stream.
-constexpr int64_t kShortestStreamedRow = 1024;
 
 // Checks that each step can take its operands, and gives the type that the loops work in.
 DType working_type(const char* operation, std::span<const ConstView> inputs, std::span<const ChainStep> steps,
@@ -73,6 +71,11 @@ void require_operands(const char* operation, std::span<const ConstView> inputs, 
     require_apart_or_in_place(operation, input_name(index, inputs.size()), inputs[index], out);
 }
 
+// Streaming takes a copy from a buffer, which loses time where arithmetic is the limit.
+bool is_bound_by_memory(int64_t cycles) {
+  return active_target() != Target::portable && cycles <= (active_target() >= Target::avx512_base ? 7 : 3);
+}
+
 // The most particular way in which any input is broadcast.
 const char* broadcast_name(const Iteration& iteration, int inputs) {
   bool scalar = false, row = false, channel = false;
@@ -117,13 +120,12 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
   for (int operand = 1; operand <= count && !transposes; ++operand)
     transposes = iteration.expose_transpose(operand);
   // In place, the lines are in the cache already.
-  const bool streams = bytes >= streaming_threshold() && !in_place && !transposes &&
-                       iteration.first_plane(0).column_stride == 1 &&
-                       iteration.columns() * element_bytes(out.dtype) >= kShortestStreamedRow &&
-                       (!steps.empty() || working != out.dtype);
-  const Program program(iteration, count, steps, working, streams);
+  const bool may_stream = bytes >= streaming_threshold() && !in_place && !transposes &&
+                          is_bound_by_memory(cycles) &&
+                          iteration.columns() * element_bytes(out.dtype) >= kShortestStreamedRow;
+  const Program program(iteration, count, steps, working, may_stream);
   record_path(operation, type_name(working), program.target(),
-              streams            ? "streamed"
+              program.streams()  ? "streamed"
               : program.stages() ? "staged"
                                  : broadcast_name(iteration, count));
   if (elements == 0) return;

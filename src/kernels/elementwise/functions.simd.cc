@@ -1,7 +1,7 @@
 #include "kernels/elementwise/functions.simd.h"
 
 #include "kernels/elementwise/loops.h"
-#include "simd/register.h"
+#include "simd/memory.h"
 
 namespace kernlet {
 namespace KERNLET_TARGET {
@@ -28,26 +28,38 @@ KERNLET_INLINE void store_flags(std::byte* to, native::Longs mask) {
   store_as(to, __builtin_convertvector(__builtin_convertvector(mask & 1, HalfOfInts), HalfOfFlags));
 }
 
+// Fetching inputs and output this many elements ahead gains a seventh on arrays in L3.
+constexpr int64_t kAhead = 512;
+
 template <class Apply, Form kForm, class T>
 void map(const Lanes* inputs, std::byte* out, int64_t count) {
-  constexpr int kWidth = kRegisterLanes<T>, kArity = arity(kForm);
+  // A step is a cache line of floats, except on `portable`, where that would only add to the build.
+  constexpr int kWidth = kRegisterLanes<T>, kArity = arity(kForm), kRegisters = kParts == 2 ? 2 : 1,
+                kStep = kRegisters * kWidth;
   Lanes in[kArity];
   KERNLET_UNROLL
-  for (int i = 0; i < kArity; ++i) in[i] = {inputs[i].data, inputs[i].step * kWidth};
-  const auto value = [&](int i) KERNLET_LAMBDA_INLINE {
-    return load_register(reinterpret_cast<const T*>(in[i].data));
-  };
+  for (int i = 0; i < kArity; ++i) in[i] = {inputs[i].data, inputs[i].step * kStep};
   constexpr int64_t kOutSize = kForm == Form::comparison ? 1 : sizeof(T);
-  for (const std::byte* end = out + count * kOutSize; out < end; out += kWidth * kOutSize) {
-    T* to = reinterpret_cast<T*>(out);
-    if constexpr (kForm == Form::unary) store_register(to, Apply::to(value(0)));
-    if constexpr (kForm == Form::binary) store_register(to, Apply::to(value(0), value(1)));
-    if constexpr (kForm == Form::comparison) store_flags(out, Apply::to(value(0), value(1)));
-    if constexpr (kForm == Form::ternary) store_register(to, Apply::to(value(0), value(1), value(2)));
-    if constexpr (kForm == Form::choice)
-      store_register(to, Apply::to(load_flags<T>(in[0].data), value(1), value(2)));
+  for (const std::byte* end = out + count * kOutSize; out < end; out += kStep * kOutSize) {
     KERNLET_UNROLL
-    for (Lanes& lanes : in) lanes.data += lanes.step;
+    for (int first = 0; first < kStep; first += kWidth) {
+      const auto value = [&](int i) KERNLET_LAMBDA_INLINE {
+        return load_register(reinterpret_cast<const T*>(in[i].data) + first);
+      };
+      T* to = reinterpret_cast<T*>(out + first * kOutSize);
+      if constexpr (kForm == Form::unary) store_register(to, Apply::to(value(0)));
+      if constexpr (kForm == Form::binary) store_register(to, Apply::to(value(0), value(1)));
+      if constexpr (kForm == Form::comparison) store_flags(out + first, Apply::to(value(0), value(1)));
+      if constexpr (kForm == Form::ternary) store_register(to, Apply::to(value(0), value(1), value(2)));
+      if constexpr (kForm == Form::choice)
+        store_register(to, Apply::to(load_flags<T>(in[0].data + first), value(1), value(2)));
+    }
+    prefetch(out, kAhead * kOutSize);
+    KERNLET_UNROLL
+    for (Lanes& lanes : in) {
+      prefetch(lanes.data, lanes.step * (kAhead / kStep));
+      lanes.data += lanes.step;
+    }
   }
 }
 

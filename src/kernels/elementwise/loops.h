@@ -6,14 +6,14 @@
 
 namespace kernlet {
 
-// A run of an operand. A step of 0 reads one register's worth again and again, so one loop serves every
+// A run of an operand. A step of 0 reads the same 16 elements again and again, so one loop serves every
 // kind of broadcast.
 struct Lanes {
   const std::byte* data;
   int64_t step;  // the bytes of an element, or 0
 };
 
-// `count` is a multiple of the floats in a register.
+// `count` is a multiple of 16.
 using MapLoop = void (*)(const Lanes* inputs, std::byte* out, int64_t count);
 
 inline constexpr int kTypeCount = static_cast<int>(DType::boolean) + 1;
@@ -34,9 +34,10 @@ struct MapLoops {
 
   Target target;
   Table casts;
-  // Runs a loop over planes of any size, whose rows are each contiguous or one value.
+  // Runs a loop over planes of any size, whose rows are each contiguous or one value. If it `streams`,
+  // CopyLoops::finish_streaming() has to follow.
   void (*map)(MapLoop loop, const Matrix* const* inputs, int count, const Matrix& out, int64_t rows,
-              int64_t columns);
+              int64_t columns, bool streams);
 };
 
 }  // namespace kernlet

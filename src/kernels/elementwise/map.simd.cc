@@ -1,4 +1,4 @@
-// What every elementwise loop shares: rows, broadcast values, alignment and tails.
+// What every elementwise loop shares: rows, broadcast values, alignment, streaming and tails.
 
 #include "kernels/elementwise/casts.simd.h"
 
@@ -7,42 +7,75 @@ namespace KERNLET_TARGET {
 namespace {
 
 using native::kBytes;
-using native::kWidth;
 
-// From this length on, a row repays the extra partial register that aligns its stores.
+// From this length on, a row repays the extra partial vector that aligns its stores.
 constexpr int64_t kAlignedLength = 1024;
+// Streamed results wait in a buffer of this size. With a larger one, the arithmetic and the stores overlap
+// less.
+constexpr int64_t kStreamedBytes = 1024;
 
-// A register's lanes of any type.
+// 16 elements of any type.
 struct Held {
-  native::Ints half[2];
+  native::Ints part[2 * kLanes / native::kWidth];
 };
 
-// Under a register of elements, from `first` on, by way of whole ones.
+// Under 16 elements, by way of a whole vector.
 [[gnu::noinline]] void map_part(MapLoop loop, const Lanes* inputs, int count, std::byte* out,
-                                int64_t out_size, int64_t first, int64_t length) {
+                                int64_t out_size, int64_t length) {
   Held held[3], result;
   Lanes padded[3];
   for (int i = 0; i < count; ++i) {
     padded[i] = inputs[i];
     if (inputs[i].step == 0) continue;
-    const std::byte* from = inputs[i].data + first * inputs[i].step;
     const int64_t bytes = length * inputs[i].step;
-    held[i] = {{load_bytes(from, bytes),
-                bytes > kBytes ? load_bytes(from + kBytes, bytes - kBytes) : native::Ints{}}};
+    for (int64_t at = 0; at < kLanes * inputs[i].step; at += kBytes)
+      held[i].part[at / kBytes] = at < bytes ? load_bytes(inputs[i].data + at, bytes - at) : native::Ints{};
     padded[i].data = reinterpret_cast<const std::byte*>(&held[i]);
   }
-  loop(padded, reinterpret_cast<std::byte*>(&result), kWidth);
-  const int64_t bytes = length * out_size;
-  store_bytes(out + first * out_size, result.half[0], bytes);
-  if (bytes > kBytes) store_bytes(out + first * out_size + kBytes, result.half[1], bytes - kBytes);
+  loop(padded, reinterpret_cast<std::byte*>(&result), kLanes);
+  for (int64_t at = 0; at < length * out_size; at += kBytes)
+    store_bytes(out + at, result.part[at / kBytes], length * out_size - at);
 }
+
+// One row's operands, from some element on.
+template <int kCount>
+struct Cursor {
+  MapLoop loop;
+  Lanes inputs[kCount];
+  std::byte* out;
+  int64_t out_size;
+
+  KERNLET_INLINE void skip(int64_t length) {
+    KERNLET_UNROLL
+    for (Lanes& each : inputs) each.data += length * each.step;
+    out += length * out_size;
+  }
+
+  KERNLET_INLINE void map(int64_t length) {
+    const int64_t whole = length & -int64_t{kLanes};
+    loop(inputs, out, whole);
+    skip(whole);
+    if (whole == length) return;
+    map_part(loop, inputs, kCount, out, out_size, length - whole);
+    skip(length - whole);
+  }
+
+  // `out` is at the start of a cache line.
+  KERNLET_INLINE void stream(int64_t length) {
+    native::Ints buffer[kStreamedBytes / kBytes];
+    loop(inputs, reinterpret_cast<std::byte*>(buffer), length);
+    for (int64_t at = 0; at < length * out_size; at += kBytes) native::stream(out + at, buffer[at / kBytes]);
+    skip(length);
+  }
+};
 
 KERNLET_INLINE bool is_one_run(const Matrix& plane, int64_t columns) {
   return plane.row_stride == columns * plane.column_stride;
 }
 
 template <int kCount>
-void map_rows(MapLoop loop, const Matrix* const* given, const Matrix& out, int64_t rows, int64_t columns) {
+void map_rows(MapLoop loop, const Matrix* const* given, const Matrix& out, int64_t rows, int64_t columns,
+              bool streams) {
   Matrix inputs[kCount];
   int64_t sizes[kCount];
   bool merges = is_one_run(out, columns);
@@ -57,37 +90,42 @@ void map_rows(MapLoop loop, const Matrix* const* given, const Matrix& out, int64
     rows = 1;
   }
 
-  const int64_t out_size = element_bytes(out.dtype), out_step = out.row_stride * out_size;
+  const int64_t out_size = element_bytes(out.dtype);
   const int size_bits = __builtin_ctzll(out_size);
   Held held[kCount];
-  Lanes lanes[kCount];
+  Cursor<kCount> cursor{loop, {}, nullptr, out_size};
   for (int64_t row = 0; row < rows; ++row) {
     KERNLET_UNROLL
     for (int i = 0; i < kCount; ++i) {
-      lanes[i] = {inputs[i].data + row * inputs[i].row_stride * sizes[i], sizes[i]};
+      cursor.inputs[i] = {inputs[i].data + row * inputs[i].row_stride * sizes[i], sizes[i]};
       if (inputs[i].column_stride != 0) continue;
-      held[i].half[0] = held[i].half[1] = splat_element(lanes[i].data, sizes[i]);
-      lanes[i] = {reinterpret_cast<const std::byte*>(&held[i]), 0};
-    }
-    std::byte* to = out.data + row * out_step;
-    int64_t length = columns;
-    if (const int64_t head = (-reinterpret_cast<uintptr_t>(to) >> size_bits) % kWidth;
-        head > 0 && length >= kAlignedLength) {
-      map_part(loop, lanes, kCount, to, out_size, 0, head);
+      const native::Ints value = splat_element(cursor.inputs[i].data, sizes[i]);
       KERNLET_UNROLL
-      for (Lanes& each : lanes) each.data += head * each.step;
-      to += head * out_size;
-      length -= head;
+      for (native::Ints& part : held[i].part) part = value;
+      cursor.inputs[i] = {reinterpret_cast<const std::byte*>(&held[i]), 0};
     }
-    const int64_t whole = length & -int64_t{kWidth};
-    loop(lanes, to, whole);
-    if (whole < length) map_part(loop, lanes, kCount, to, out_size, whole, length - whole);
+    cursor.out = out.data + row * out.row_stride * out_size;
+    int64_t left = columns;
+    if (left >= kAlignedLength || streams) {
+      const int64_t head = smaller(
+          left, static_cast<int64_t>(-reinterpret_cast<uintptr_t>(cursor.out) % kCacheLine) >> size_bits);
+      cursor.map(head);
+      left -= head;
+    }
+    for (int64_t length = 0;
+         streams &&
+         (length = smaller(kStreamedBytes >> size_bits, left & -larger(kLanes, kCacheLine >> size_bits))) > 0;
+         left -= length)
+      cursor.stream(length);
+    cursor.map(left);
   }
 }
 
 void map_planes(MapLoop loop, const Matrix* const* inputs, int count, const Matrix& out, int64_t rows,
-                int64_t columns) {
-  (count == 1 ? map_rows<1> : count == 2 ? map_rows<2> : map_rows<3>)(loop, inputs, out, rows, columns);
+                int64_t columns, bool streams) {
+  (count == 1   ? map_rows<1>
+   : count == 2 ? map_rows<2>
+                : map_rows<3>)(loop, inputs, out, rows, columns, streams);
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ bool holds_zero(const Matrix& plane, int64_t rows, int64_t columns) {
 }  // namespace
 
 Program::Program(const Iteration& iteration, int inputs, std::span<const ChainStep> steps, DType working,
-                 bool streams)
+                 bool may_stream)
     : iteration_(iteration), operands_(inputs + 1) {
   for (int operand = 0; operand < operands_; ++operand) {
     const Matrix plane = iteration.first_plane(operand);
@@ -54,11 +54,11 @@ Program::Program(const Iteration& iteration, int inputs, std::span<const ChainSt
              std::span(operands, arity(form)), form == Form::comparison ? DType::boolean : working);
   }
   result = cast(result, values_[0].dtype);
-  if (streams || instruction_count_ == 0 || !loops_can_reach(0)) {
-    values_[result].varies_by_column |= result >= operands_;
-    emit(streams ? Action::stream : Action::copy, nullptr, {&result, 1}, values_[0].dtype);
-  }
-  instructions_[instruction_count_ - 1].out = 0;
+  if (instruction_count_ == 0 || !loops_can_reach(0))
+    emit(Action::copy, nullptr, {&result, 1}, values_[0].dtype);
+  Instruction& last = instructions_[instruction_count_ - 1];
+  last.out = 0;
+  streams_ = may_stream && last.action != Action::copy;
   stages_ = instruction_count_ > std::max<int>(1, static_cast<int>(steps.size()));
   assign_buffers();
 }
@@ -136,14 +136,14 @@ bool Program::run(Blocks blocks, BlockShape shape) const {
       if (each.action == Action::divide_integers)
         is_defined &=
             !(out.dtype == DType::i32 ? holds_zero<int32_t> : holds_zero<int64_t>)(*inputs[1], rows, columns);
-      if (each.loop != nullptr) {
-        maps_.map(each.loop, inputs, each.count, out, rows, columns);
+      if (each.action == Action::copy) {
+        copies_.copy(*inputs[0], out, rows, columns);
       } else {
-        (each.action == Action::copy ? copies_.copy : copies_.stream)(*inputs[0], out, rows, columns);
+        maps_.map(each.loop, inputs, each.count, out, rows, columns, streams_ && each.out == 0);
       }
     }
   }
-  if (instructions_[instruction_count_ - 1].action == Action::stream) copies_.finish_streaming();
+  if (streams_) copies_.finish_streaming();
   return is_defined;
 }
 

@@ -10,16 +10,10 @@
 namespace kernlet {
 namespace {
 
-// Rows are measured this many at a time before any is written, so that their latencies overlap.
-constexpr int64_t kBatchRows = 32;
+// Their moments wait on the stack.
+constexpr int64_t kBatchRows = 256;
 
 enum NormOperand : uint8_t { kX, kOut, kWeight, kBias, kResidual, kSum, kMean, kInverse, kNormOperands };
-
-void turn_into_factors(Moments* moments, int64_t rows, int64_t length, double eps) {
-  const double share = 1 / static_cast<double>(length);
-  for (int64_t row = 0; row < rows; ++row)
-    moments[row].spread = 1 / std::sqrt(moments[row].spread * share + eps);
-}
 
 class Norm {
  public:
@@ -40,14 +34,12 @@ class Norm {
     record_path(operation, type_name(dtype), loops_.target, driver_.is_one_run() ? "rows" : "planes");
     const int team =
         team_size_moving(executor, 2 * driver_.rows() * driver_.length() * larger(4, element_bytes(dtype)));
-    driver_.run(executor, team, driver_.rows_in_cache(kBatchRows), [&](const RowDriver::Batch& batch) {
+    driver_.run(executor, team, driver_.rows_to_share(team, kBatchRows), [&](const RowDriver::Batch& batch) {
       Moments moments[kBatchRows];
       if (driver_.is_one_run() && driver_.length() > 0) {
-        const NormPlanes planes =
-            planes_of([&](int operand) { return batch[operand]; }, batch.count(), driver_.length());
-        loops_.measure(kind_, planes, moments);
-        turn_into_factors(moments, planes.rows, planes.length, eps_);
-        loops_.apply(planes, moments, 1);
+        loops_.normalize(
+            kind_, eps_,
+            planes_of([&](int operand) { return batch[operand]; }, batch.count(), driver_.length()), moments);
       } else {
         for (int64_t row = 0; row < batch.count(); ++row) moments[row] = normalize_planes(batch, row);
       }
@@ -74,17 +66,17 @@ class Norm {
       if (planes.residual.data != nullptr)
         planes.residual.data = batch[kResidual].from(row, 0).data + run.offset(1);
       Moments part;
-      loops_.measure(kind_, planes, &part);
+      loops_.measure(kind_, planes, 0, 1, &part);
       // Chan's rule for joining two samples.
       const double gap = part.mean - whole.mean, weight = length / (seen + length);
       whole = {whole.mean + gap * weight, whole.spread + part.spread + gap * seen * gap * weight};
       seen += length;
     }
-    turn_into_factors(&whole, 1, driver_.length(), eps_);
+    whole.spread = 1 / std::sqrt(whole.spread / seen + eps_);
     for (Blocks plane = driver_.planes(); plane; plane.next())
       loops_.apply(planes_of([&](int operand) { return batch.at(operand, row, plane); }, plane.rows(),
                              plane.columns()),
-                   &whole, 0);
+                   0, plane.rows(), &whole, 0);
     return whole;
   }
 
@@ -129,16 +121,10 @@ ConstView grouped(const ConstView& view, int cut, int64_t groups) {
 }  // namespace
 
 void normalize_row(const RowNorm& norm, Row x, Row out, int64_t length) {
-  const auto plane = [](Row row) {
-    return Matrix{static_cast<std::byte*>(row.data), 0, row.stride, row.dtype};
-  };
-  const NormPlanes planes{plane(x), plane(out), plane(norm.weight), plane(norm.bias), {}, {}, 1,
-                          length,   false};
-  const auto& loops = active_loops<NormLoops>();
+  const NormPlanes planes{as_plane(x), as_plane(out), as_plane(norm.weight), as_plane(norm.bias), {}, {}, 1,
+                          length,      false};
   Moments moments;
-  loops.measure(norm.kind, planes, &moments);
-  turn_into_factors(&moments, 1, length, norm.eps);
-  loops.apply(planes, &moments, 0);
+  active_loops<NormLoops>().normalize(norm.kind, norm.eps, planes, &moments);
 }
 
 void rms_norm(const ConstView& x, const ConstView& weight, const NormOptions& options, const View& out,

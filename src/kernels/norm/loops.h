@@ -23,9 +23,11 @@ struct Moments {
 
 struct NormLoops {
   Target target;
-  void (*measure)(NormKind kind, const NormPlanes& planes, Moments* moments);
-  // Row r takes moments[r * step].
-  void (*apply)(const NormPlanes& planes, const Moments* moments, int64_t step);
+  // Both steps, for rows that are each one run.
+  void (*normalize)(NormKind kind, double eps, const NormPlanes& planes, Moments* moments);
+  // These take `count` of the rows from `first` on. The second's r-th takes moments[r * step].
+  void (*measure)(NormKind kind, const NormPlanes& planes, int64_t first, int64_t count, Moments* moments);
+  void (*apply)(const NormPlanes& planes, int64_t first, int64_t count, const Moments* moments, int64_t step);
 };
 
 // A norm that another kernel does on its way, with the bits of the public ones.

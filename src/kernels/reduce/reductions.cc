@@ -80,10 +80,8 @@ void fold_rows(const char* operation, Reduction reduction, const ConstView& x, c
       finish(batch, &total);
     });
   }
-  // Long rows come a few at a time too, where that leaves enough batches: their totals are written together.
-  const int64_t least = std::clamp<int64_t>(driver.rows() / (8 * int64_t{team}), 1, kLanes);
   const int64_t batch_rows =
-      across ? driver.rows_in_lanes(team, kMaxColumns) : larger(least, driver.rows_in_cache(kMaxColumns));
+      across ? driver.rows_in_lanes(team, kMaxColumns) : driver.rows_to_share(team, kMaxColumns);
   driver.run(executor, team, batch_rows, [&](const RowDriver::Batch& batch) {
     double totals[kMaxColumns];
     std::fill_n(totals, round_up(batch.count(), kLanes), neutral);

@@ -22,7 +22,7 @@ void run_softmax(const char* operation, bool logarithm, const ConstView& x, int 
   if (elements == 0) return;
   const int team = team_size_moving(executor, 2 * elements * element_bytes(x.dtype), elements / 2);
   const int64_t batch_rows =
-      across ? driver.rows_in_lanes(team, kMaxColumns) : driver.rows_in_cache(kMaxColumns);
+      across ? driver.rows_in_lanes(team, kMaxColumns) : driver.rows_to_share(team, kMaxColumns);
   driver.run(executor, team, batch_rows, [&](const RowDriver::Batch& batch) {
     (across ? loops.across : loops.along)(logarithm, batch[0], batch[1], batch.count(), length);
   });

@@ -16,57 +16,86 @@ KERNLET_INLINE Vector<R> log_of(Vector<R> x) {
 }
 
 template <class Access>
+KERNLET_INLINE typename Access::Values raised(typename Access::Values most, const Row& x, int64_t first,
+                                              int count) {
+  return max(padded<Access>(count, Access::read(x, first, count), -kInfinity), most);
+}
+
+template <class Access>
+[[gnu::noinline]] NumberOf<Access> highest_of(const Row& x, int64_t length) {
+  auto even = splat(NumberOf<Access>{-kInfinity}), odd = even;
+  alternate<Access::kCount>(0, length, even, odd,
+                            [&](auto& most, int64_t first, int count)
+                                KERNLET_LAMBDA_INLINE { most = raised<Access>(most, x, first, count); });
+  return reduce_max(max(even, odd));
+}
+
+// The sum of a row's weights. visit(weights, first, count) sees each vector of them.
+template <class Access, class Visit>
+KERNLET_INLINE double total_weight(const Row& x, int64_t length, typename Access::Values highest,
+                                   Visit visit) {
+  double total[1] = {};
+  sum_row<Access>(length, total, [&](auto& sums, int64_t first, int count) KERNLET_LAMBDA_INLINE {
+    const auto weights = exp_of_nonpositive(Access::read(x, first, count) - highest);
+    visit(weights, first, count);
+    sums[0] = sums[0] + padded<Access>(count, weights, 0);
+  });
+  return total[0];
+}
+
+// A row's exponentials are bound by arithmetic, and its other two passes by memory. So one loop also finds
+// the next row's maximum and writes the last row's result.
+template <class Access>
+[[gnu::noinline]] void softmax_held_rows(const Matrix& source, const Matrix& target, int64_t rows,
+                                         int64_t length) {
+  using Number = NumberOf<Access>;
+  using Values = typename Access::Values;
+  alignas(64) Number held[kHeldBytes / sizeof(Number)];
+  Values highest = splat(highest_of<Access>(source.row(0), length)), scale{};
+  Row out{};
+  for (int64_t row = 0; row < rows; ++row) {
+    const Row next = source.row(smaller(row + 1, rows - 1));
+    Values most = splat(Number{-kInfinity});
+    const double total =
+        total_weight<Access>(source.row(row), length, highest,
+                             [&](Values weights, int64_t first, int count) KERNLET_LAMBDA_INLINE {
+                               Access::fetch(next, first + kFetchedAhead);
+                               most = raised<Access>(most, next, first, count);
+                               Access::fetch(out, first + kFetchedAhead);
+                               if (row > 0) Access::write(out, first, count, load(held + first) * scale);
+                               store(held + first, weights);
+                             });
+    highest = splat(reduce_max(most));
+    scale = splat(static_cast<Number>(1 / total));
+    out = target.row(row);
+  }
+  for_each_vector<Access::kCount>(length, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+    Access::write(out, first, count, load(held + first) * scale);
+  });
+}
+
+template <class Access>
 [[gnu::noinline]] void softmax_rows(bool logarithm, const Matrix& source, const Matrix& target, int64_t rows,
                                     int64_t length) {
   using Number = NumberOf<Access>;
   using Values = typename Access::Values;
-  using Wide = TypedAccess<Number>;
-  constexpr int kCount = Access::kCount;
-  alignas(64) Number stack[kHeldBytes / sizeof(Number)];
-  const bool fits = length * int64_t{sizeof(Number)} <= kHeldBytes;
-  const bool holds = !logarithm && (fits || std::is_same_v<Access, Wide>);
-  const int64_t next_row = source.row_stride;
-
+  if (!logarithm && length * int64_t{sizeof(Number)} <= kHeldBytes)
+    return softmax_held_rows<Access>(source, target, rows, length);
+  const bool out_holds = !logarithm && std::is_same_v<Access, TypedAccess<Number>>;
   for (int64_t row = 0; row < rows; ++row) {
     const Row x = source.row(row), out = target.row(row);
-    const Row held{fits ? stack : out.data, 1, {}};
-    Values even = splat(Number{-kInfinity}), odd = even;
-    alternate<kCount>(0, length, even, odd,
-                      [&](Values& most, int64_t first, int count) KERNLET_LAMBDA_INLINE {
-                        most = max(padded<Access>(count, Access::read(x, first, count), -kInfinity), most);
-                      });
-    const Values highest = splat(reduce_max(max(even, odd)));
-
-    const auto shifted = [&](int64_t first, int count)
-                             KERNLET_LAMBDA_INLINE { return Access::read(x, first, count) - highest; };
-    double total[1] = {};
-    sum_row<Access>(length, total, [&](auto& sums, int64_t first, int count) KERNLET_LAMBDA_INLINE {
-      // This pass is bound by arithmetic, so it fetches for the two that are bound by memory.
-      Access::fetch(x, next_row + first);
-      Access::fetch(out, first);
-      const Values weights = exp_of_nonpositive(shifted(first, count));
-      if (holds) Wide::write(held, first, count, weights);
-      sums[0] = sums[0] + padded<Access>(count, weights, 0);
+    const Values highest = splat(highest_of<Access>(x, length));
+    const double total = total_weight<Access>(
+        x, length, highest, [&](Values weights, int64_t first, int count) KERNLET_LAMBDA_INLINE {
+          if (out_holds) Access::write(out, first, count, weights);
+        });
+    const Values factor = splat(static_cast<Number>(logarithm ? log(native::splat(total))[0] : 1 / total));
+    for_each_vector<Access::kCount>(length, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+      const Values values = Access::read(out_holds ? out : x, first, count);
+      Access::write(out, first, count,
+                    logarithm ? values - highest - factor
+                              : (out_holds ? values : exp_of_nonpositive(values - highest)) * factor);
     });
-
-    const auto write = [&](auto result) KERNLET_LAMBDA_INLINE {
-      for_each_vector<kCount>(length, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-        Access::write(out, first, count, result(first, count));
-      });
-    };
-    if (logarithm) {
-      const Values offset = splat(static_cast<Number>(log(native::splat(total[0]))[0]));
-      write([&](int64_t first, int count) KERNLET_LAMBDA_INLINE { return shifted(first, count) - offset; });
-      continue;
-    }
-    const Values scale = splat(static_cast<Number>(1 / total[0]));
-    if (holds) {
-      write([&](int64_t first, int count)
-                KERNLET_LAMBDA_INLINE { return Wide::read(held, first, count) * scale; });
-    } else {
-      write([&](int64_t first, int count)
-                KERNLET_LAMBDA_INLINE { return exp_of_nonpositive(shifted(first, count)) * scale; });
-    }
   }
 }
 
