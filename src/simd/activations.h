@@ -24,9 +24,17 @@ KERNLET_INLINE R silu(R x) {
 
 template <Real R>
 KERNLET_INLINE R tanh(R x) {
-  const R limit = constant<R>(10, 20);
-  const R grown = expm1_of_twice(at_most(limit, at_least(-limit, x)));
-  return grown / (grown + 2);
+  const R limit = constant<R>(10, 20), clamped = at_most(limit, at_least(-limit, x));
+  if constexpr (kIsSingle<R>) {
+    // The addition formula, with tanh(x - r) = (power - 1) / (power + 1). The series is tanh(r) / r in r^2.
+    static constexpr double kSeries[] = {0.131105617, -0.33331272, 1};
+    const auto [power, r] = ReducedTwice<R>(clamped);
+    const R small = r * polynomial(r * r, kSeries), below = 1 - power, above = 1 + power;
+    return native::fma(small, above, -below) / native::fma(-small, below, above);
+  } else {
+    const R grown = expm1_of_twice(clamped);
+    return grown / (grown + 2);
+  }
 }
 
 template <Real R>

@@ -116,16 +116,28 @@ KERNLET_INLINE R one_plus_exp(R x) {
   return native::fma(split.quick_exp_of_r(), split.power(), constant<R>(1));
 }
 
-// exp(2 x) - 1, for |x| up to 20. The relative error grows with x, which no user of it feels.
+// exp(2 x) = power * exp(2 r), for |x| up to 20. The error of r grows with x, where tanh and erf no longer
+// feel it.
+template <Real R>
+struct ReducedTwice {
+  R power;
+  R r;
+
+  KERNLET_INLINE explicit ReducedTwice(R x) {
+    const R shifter = constant<R>(ReducedExponent<R>::kBiasedShifter);
+    const R shifted = native::fma(x, constant<R>(2 / kLn2), shifter);
+    power = R(Bits<R>(shifted) << kFractionBits<R>);
+    r = native::fma(shifted - shifter, constant<R>(-kLn2 / 2), x);
+  }
+};
+
+// exp(2 x) - 1.
 template <Real R>
 KERNLET_INLINE R expm1_of_twice(R x) {
   // The series of (exp(2 r) - 1) / r.
   static constexpr double kSingle[] = {64 * 0.00138706458, 32 * 0.00836625881, 16 * 0.0416674353,
                                        8 * 0.166665465,    4 * 0.49999997,     2};
-  const R shifter = constant<R>(ReducedExponent<R>::kBiasedShifter);
-  const R shifted = native::fma(x, constant<R>(2 / kLn2), shifter);
-  const R r = native::fma(shifted - shifter, constant<R>(-kLn2 / 2), x);
-  const auto power = R(Bits<R>(shifted) << kFractionBits<R>);
+  const auto [power, r] = ReducedTwice<R>(x);
   const R series = kIsSingle<R> ? polynomial(r, kSingle)
                                 : native::fma(polynomial(r + r, kExpDouble), 4 * r, constant<R>(2));
   // In this order, -0 stays -0.

@@ -74,10 +74,9 @@ TEST(Pool, ANaNWinsItsWindowsAndAWholeImageIsOneRow) {
 TEST(Pool, PlanesOfEveryWidth) {
   for (int64_t width = 18; width <= 70; ++width) {
     Inputs inputs(width);
-    const PoolOptions options{
-        {2 + width % 7 / 2 % 2, 2 + width % 3 % 2},
-        {WindowAxis{2, 1, 1, 1}, WindowAxis{1 + width % 2, 1, 1, width % 4 / 2}},
-        width % 5 == 0};
+    const PoolOptions options{{2 + width % 7 / 2 % 2, 2 + width % 3 % 2},
+                              {WindowAxis{2, 1, 1, 1}, WindowAxis{1 + width % 2, 1, 1, width % 4 / 2}},
+                              width % 5 == 0};
     const View x = dense(inputs, {1, 2, 6, width}, DType::f32, 0, -9),
                out = dense(inputs, pool_shape(x.shape, options));
     on_every_target([&] {

@@ -76,7 +76,8 @@ inline void fold(const Windows& windows, const ChannelWindows& channels) {
 }
 
 // Lanes run along a row, so nothing is transposed: first down each column of a window, then across. Every
-// window is taken as three by three, since repeating a tap changes no maximum. False if it may have met a NaN.
+// window is taken as three by three, since repeating a tap changes no maximum. False if it may have met a
+// NaN.
 template <int kStride>
 bool max_of_plane_by(const PlaneWindows& given) {
   constexpr std::make_integer_sequence<int, native::kWidth> kAllLanes;
@@ -93,24 +94,29 @@ bool max_of_plane_by(const PlaneWindows& given) {
   F32 total{};
   for (int64_t row = 0; row <= down.outputs; ++row) {
     const auto input_row = [&](int64_t tap) KERNLET_LAMBDA_INLINE {
-      return plane.input + smaller(larger(row * down.stride + down.first + smaller(tap, down.taps - 1), 0), plane.height - 1) * plane.input_stride;
+      return plane.input + smaller(larger(row * down.stride + down.first + smaller(tap, down.taps - 1), 0),
+                                   plane.height - 1) *
+                               plane.input_stride;
     };
     const float *top = input_row(0), *middle = input_row(1), *bottom = input_row(2);
     float* columns = padded[row % 2] - across.first;
-    for_each_vector(row < down.outputs ? plane.width : 0, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-      prefetch(middle + first, 2048);
-      prefetch(bottom + first, 2048);
-      const F32 a = load(top + first, count), b = load(middle + first, count), c = load(bottom + first, count), highest = max(max(a, b), c);
-      total = total + (a + b + c);
-      store(columns + first, count == kLanes ? highest : keep_first(count, highest, -kInfinity));
-    });
+    for_each_vector(
+        row < down.outputs ? plane.width : 0, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+          prefetch(middle + first, 2048);
+          prefetch(bottom + first, 2048);
+          const F32 a = load(top + first, count), b = load(middle + first, count),
+                    c = load(bottom + first, count), highest = max(max(a, b), c);
+          total = total + (a + b + c);
+          store(columns + first, count == kLanes ? highest : keep_first(count, highest, -kInfinity));
+        });
     if (row == 0) continue;
     float* out = plane.out + (row - 1) * plane.out_stride;
     for_each_vector(across.outputs, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
       const auto tap = [&](int64_t offset) KERNLET_LAMBDA_INLINE {
         const float* from = padded[(row - 1) % 2] + first * kStride + offset;
         if constexpr (kStride == 1) return load(from);
-        KERNLET_BY_PARTS(F32, every_other<0>(load_register(from + 2 * p * native::kWidth), load_register(from + (2 * p + 1) * native::kWidth), kAllLanes));
+        KERNLET_BY_PARTS(F32, every_other<0>(load_register(from + 2 * p * native::kWidth),
+                                             load_register(from + (2 * p + 1) * native::kWidth), kAllLanes));
       };
       prefetch(out + first, 1024);
       store(out + first, max(max(tap(0), tap(second)), tap(third)), count);
@@ -119,6 +125,8 @@ bool max_of_plane_by(const PlaneWindows& given) {
   return !any_nan(total);
 }
 
-inline bool max_of_plane(const PlaneWindows& plane) { return plane.across.stride == 1 ? max_of_plane_by<1>(plane) : max_of_plane_by<2>(plane); }
+inline bool max_of_plane(const PlaneWindows& plane) {
+  return plane.across.stride == 1 ? max_of_plane_by<1>(plane) : max_of_plane_by<2>(plane);
+}
 
 }  // namespace kernlet::KERNLET_TARGET

@@ -82,7 +82,8 @@ struct CausalBlock {
 // The widest padded row that max_of_plane takes.
 inline constexpr int64_t kMaxPlaneWidth = 2048;
 
-// One channel of a maximum over f32 rows, with a stride of 1 or 2 along them, and up to three adjacent taps each way.
+// One channel of a maximum over f32 rows, with a stride of 1 or 2 along them, and up to three adjacent taps
+// each way.
 struct PlaneWindows {
   const float* input;
   int64_t input_stride, height, width;

@@ -60,8 +60,8 @@ void find_divisors(const Pooling& pooling, const Dims& images, const WindowBlock
 bool suits_planes(const Pooling& pooling, const ConstView& x, const View& out) {
   const Sweep& across = pooling.sweeps[1];
   const auto is_small = [](const Sweep& sweep) { return sweep.taps <= 3 && sweep.dilation == 1; };
-  return std::ranges::all_of(pooling.sweeps, is_small) && x.dtype == DType::f32 && out.dtype == DType::f32 && x.strides[3] == 1 && out.strides[3] == 1 &&
-         across.stride <= 2 && across.outputs >= kLanes / 2 &&
+  return std::ranges::all_of(pooling.sweeps, is_small) && x.dtype == DType::f32 && out.dtype == DType::f32 &&
+         x.strides[3] == 1 && out.strides[3] == 1 && across.stride <= 2 && across.outputs >= kLanes / 2 &&
          larger(x.shape[3] - across.first, across.span(across.outputs)) <= kMaxPlaneWidth;
 }
 
@@ -69,13 +69,19 @@ bool suits_planes(const Pooling& pooling, const ConstView& x, const View& out) {
 bool max_of_planes(const Pooling& pooling, const ConstView& x, const View& out, const ConvLoops& loops,
                    Executor& executor) {
   std::atomic<bool> is_right = true;
-  parallel_shares(executor, team_size_moving(executor, 8 * x.shape.product()), x.shape[0] * x.shape[1], [&](int64_t begin, int64_t end, int) {
-    for (int64_t plane = begin; plane < end; ++plane) {
-      const auto offset = [&](const Dims& strides) { return plane / x.shape[1] * strides[0] + plane % x.shape[1] * strides[1]; };
-      if (!loops.max_of_plane({static_cast<const float*>(x.data) + offset(x.strides), x.strides[2], x.shape[2], x.shape[3],
-                          static_cast<float*>(out.data) + offset(out.strides), out.strides[2], pooling.sweeps[0], pooling.sweeps[1]})) is_right = false;
-    }
-  });
+  parallel_shares(executor, team_size_moving(executor, 8 * x.shape.product()), x.shape[0] * x.shape[1],
+                  [&](int64_t begin, int64_t end, int) {
+                    for (int64_t plane = begin; plane < end; ++plane) {
+                      const auto offset = [&](const Dims& strides) {
+                        return plane / x.shape[1] * strides[0] + plane % x.shape[1] * strides[1];
+                      };
+                      if (!loops.max_of_plane({static_cast<const float*>(x.data) + offset(x.strides),
+                                               x.strides[2], x.shape[2], x.shape[3],
+                                               static_cast<float*>(out.data) + offset(out.strides),
+                                               out.strides[2], pooling.sweeps[0], pooling.sweeps[1]}))
+                        is_right = false;
+                    }
+                  });
   return is_right;
 }
 
@@ -96,7 +102,8 @@ void pool(const char* operation, WindowFold fold, const ConstView& x, const Pool
     (fold == WindowFold::max ? max : mean)(source, std::array{2, 3}, target, executor);
     return record_path(operation, type_name(x.dtype), loops.target, "global");
   }
-  if (fold == WindowFold::max && suits_planes(pooling, source, target) && max_of_planes(pooling, source, target, loops, executor))
+  if (fold == WindowFold::max && suits_planes(pooling, source, target) &&
+      max_of_planes(pooling, source, target, loops, executor))
     return record_path(operation, type_name(x.dtype), loops.target, "planes");
   const int team =
       scratch.team(executor, 8 * x.shape.product(), out.shape.product() / kLanes * options.size.product());

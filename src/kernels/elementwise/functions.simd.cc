@@ -41,18 +41,26 @@ void map(const Lanes* inputs, std::byte* out, int64_t count) {
   for (int i = 0; i < kArity; ++i) in[i] = {inputs[i].data, inputs[i].step * kStep};
   constexpr int64_t kOutSize = kForm == Form::comparison ? 1 : sizeof(T);
   for (const std::byte* end = out + count * kOutSize; out < end; out += kStep * kOutSize) {
-    KERNLET_UNROLL
-    for (int first = 0; first < kStep; first += kWidth) {
+    const auto result_at = [&](int first) KERNLET_LAMBDA_INLINE {
       const auto value = [&](int i) KERNLET_LAMBDA_INLINE {
         return load_register(reinterpret_cast<const T*>(in[i].data) + first);
       };
-      T* to = reinterpret_cast<T*>(out + first * kOutSize);
-      if constexpr (kForm == Form::unary) store_register(to, Apply::to(value(0)));
-      if constexpr (kForm == Form::binary) store_register(to, Apply::to(value(0), value(1)));
-      if constexpr (kForm == Form::comparison) store_flags(out + first, Apply::to(value(0), value(1)));
-      if constexpr (kForm == Form::ternary) store_register(to, Apply::to(value(0), value(1), value(2)));
+      if constexpr (kArity == 1) return Apply::to(value(0));
+      if constexpr (kArity == 2) return Apply::to(value(0), value(1));
+      if constexpr (kForm == Form::ternary) return Apply::to(value(0), value(1), value(2));
       if constexpr (kForm == Form::choice)
-        store_register(to, Apply::to(load_flags<T>(in[0].data + first), value(1), value(2)));
+        return Apply::to(load_flags<T>(in[0].data + first), value(1), value(2));
+    };
+    decltype(result_at(0)) results[kRegisters];
+    KERNLET_UNROLL
+    for (int r = 0; r < kRegisters; ++r) results[r] = result_at(r * kWidth);
+    KERNLET_UNROLL
+    for (int r = 0; r < kRegisters; ++r) {
+      if constexpr (kForm == Form::comparison) {
+        store_flags(out + r * kWidth, results[r]);
+      } else {
+        store_register(reinterpret_cast<T*>(out) + r * kWidth, results[r]);
+      }
     }
     prefetch(out, kAhead * kOutSize);
     KERNLET_UNROLL
