@@ -1,59 +1,58 @@
 """Fast, reproducible neural-network inference kernels for CPUs, and a language-model runner on them."""
 
-from kernlet._attention import KVCache, cached_attention, rope, rope_frequencies
+from kernlet._attention import KVCache, attention, cached_attention, rope, rope_frequencies
+from kernlet._conv import ConvWeights, avg_pool, causal_conv1d, conv1d, conv2d, conv_transpose1d, max_pool
+from kernlet._copy import concat, contiguous, split, transpose
 from kernlet._core import Error
+from kernlet._elementwise import (
+    abs,
+    add,
+    bias_gelu,
+    cast,
+    ceil,
+    chain,
+    clip,
+    cos,
+    divide,
+    equal,
+    erf,
+    exp,
+    film,
+    floor,
+    gated_activation,
+    gelu,
+    greater,
+    greater_equal,
+    leaky_relu,
+    less,
+    less_equal,
+    log,
+    maximum,
+    minimum,
+    mish,
+    multiply,
+    neg,
+    not_equal,
+    power,
+    reciprocal,
+    relu,
+    round,
+    sigmoid,
+    silu,
+    sin,
+    softplus,
+    sqrt,
+    subtract,
+    tanh,
+    where,
+)
 from kernlet._generation import Generation
 from kernlet._linear import Weights, embedding, linear
 from kernlet._machine import available_isas, isa, last_path, set_max_isa, set_threads, threads
 from kernlet._matmul import PackedMatrix, gemm, matmul, matmul_integer
 from kernlet._model import LanguageModel
-from kernlet._quant import dequantize, quantize, vec_dot
-from kernlet._attention import attention
-from kernlet._conv import ConvWeights, avg_pool, causal_conv1d, conv1d, conv2d, conv_transpose1d, max_pool
-from kernlet._copy import concat, contiguous, split, transpose
-from kernlet._elementwise import (
-    exp,
-    log,
-    tanh,
-    erf,
-    sigmoid,
-    silu,
-    softplus,
-    mish,
-    relu,
-    abs,
-    neg,
-    sqrt,
-    reciprocal,
-    sin,
-    cos,
-    floor,
-    ceil,
-    round,
-    add,
-    subtract,
-    multiply,
-    divide,
-    power,
-    minimum,
-    maximum,
-    equal,
-    not_equal,
-    less,
-    less_equal,
-    greater,
-    greater_equal,
-    gelu,
-    bias_gelu,
-    leaky_relu,
-    gated_activation,
-    clip,
-    where,
-    film,
-    cast,
-    chain,
-)
 from kernlet._norms import batch_norm, group_norm, layer_norm, rms_norm
+from kernlet._quant import dequantize, quantize, vec_dot
 from kernlet._recurrent import RecurrentWeights, lstm, rnn
 from kernlet._rows import argmax, log_softmax, max, mean, min, softmax, sum
 from kernlet._session import Session

@@ -62,7 +62,7 @@ def as_array(operation: str, name: str, value: Tensor) -> Array:
 
 
 def introduce(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The compiled module knows a dtype by its identity, which an unpickled array's lacks. This is the one."""
+    """The dtype as the compiled module knows it: by its identity, which an unpickled array's lacks."""
     usual = np.dtype(bfloat16() if dtype.name == "bfloat16" else dtype.name)
     _core.introduce_dtype(_core.DType[TYPE_NAMES[dtype.name]], usual)
     return usual

@@ -43,11 +43,11 @@ def attention(
 ) -> Array:
     """softmax(scale * q @ k.T + mask) @ v, for arrays of [batch, heads, tokens, dim].
 
-    `k` and `v` may have fewer heads, each shared by a run of the queries'. A boolean `mask` is True where a key is
-    seen, and a float one is added. With `causal`, query i sees the keys up to i + causal_offset; by default the last
-    query lines up with the last valid key. `window` counts the keys seen, the query's own included, and implies
-    `causal`. `lengths` gives each sequence's number of valid keys. A `softcap` turns a score into
-    softcap * tanh(score / softcap). A query that sees no key gives zeros.
+    `k` and `v` may have fewer heads, each shared by a run of the queries'. A boolean `mask` is True where a
+    key is seen, and a float one is added. With `causal`, query i sees the keys up to i + causal_offset; by
+    default the last query lines up with the last valid key. `window` counts the keys seen, the query's own
+    included, and implies `causal`. `lengths` gives each sequence's number of valid keys. A `softcap` turns a
+    score into softcap * tanh(score / softcap). A query that sees no key gives zeros.
     """
     return _core.attention(q, k, v, mask, bool(causal), causal_offset, scale, softcap, window, lengths, out)
 

@@ -17,8 +17,8 @@ _FORMATS = {"f32": _core.DType.f32, "bf16": _core.DType.bf16, "int8": _core.DTyp
 class ConvWeights(_core.ConvWeights):
     """A convolution's weights, packed once in "f32", "bf16", or "int8" with a scale for each output channel.
 
-    `weight` is [out, in / groups, kernel...], or [in, out / groups, kernel] if it is for `conv_transpose1d`, which
-    `transposed` says. By default bfloat16 stays so, and the other types become "f32".
+    `weight` is [out, in / groups, kernel...], or [in, out / groups, kernel] if it is for `conv_transpose1d`,
+    which `transposed` says. By default bfloat16 stays so, and the other types become "f32".
     """
 
     def __init__(
@@ -42,7 +42,8 @@ class ConvWeights(_core.ConvWeights):
         return self._format
 
     def __repr__(self) -> str:
-        return f"ConvWeights(shape={self.shape}, format={self.format!r}, groups={self._groups}, transposed={self._transposed})"
+        packing = f"groups={self._groups}, transposed={self._transposed}"
+        return f"ConvWeights(shape={self.shape}, format={self.format!r}, {packing})"
 
 
 def _packed(
@@ -51,9 +52,8 @@ def _packed(
     if not isinstance(weight, ConvWeights):
         return ConvWeights(weight, groups=1 if groups is None else groups, transposed=transposed)
     if weight._transposed != transposed or groups not in (None, weight._groups):
-        raise Error(
-            f"{operation}: weight is {weight!r}; expected transposed={transposed}, groups={groups or weight._groups}"
-        )
+        wanted = f"transposed={transposed}, groups={groups or weight._groups}"
+        raise Error(f"{operation}: weight is {weight!r}; expected {wanted}")
     return weight
 
 
@@ -68,7 +68,7 @@ def conv1d(
     *,
     out: Tensor | None = None,
 ) -> Array:
-    """For x [batch, in, length] and weight [out, in / groups, kernel]. An array of weights is packed on each call."""
+    """For x [batch, in, length] and weight [out, in / groups, kernel]. An array is packed on each call."""
     return _core.conv(1, x, _packed("conv1d", weight, groups), bias, stride, padding, dilation, 0, out)
 
 
@@ -131,7 +131,7 @@ def max_pool(
     *,
     out: Tensor | None = None,
 ) -> Array:
-    """The largest in each window over the one or two axes after [batch, channels]. The stride defaults to its size."""
+    """The largest in each window over the axes after [batch, channels]. The stride defaults to its size."""
     return _core.pool(False, x, kernel_size, stride, padding, dilation, bool(ceil_mode), True, out)
 
 

@@ -127,8 +127,8 @@ def film(x: Tensor, scale: Tensor, shift: Tensor, *, out: Tensor | None = None) 
 def cast(x: Tensor, dtype: Any, *, out: Tensor | None = None) -> Array:
     """x in another type.
 
-    A float is rounded to nearest even, or towards zero and into the range of an integer type, where NaN becomes 0.
-    An integer wraps around into a narrower one.
+    A float is rounded to nearest even, or towards zero and into the range of an integer type, where NaN
+    becomes 0. An integer wraps around into a narrower one.
     """
     try:
         target = np.dtype(dtype)
@@ -153,8 +153,9 @@ def _step(step: Any) -> tuple[int, list[int]]:
 def chain(inputs: Sequence[Tensor], steps: Sequence[tuple[Any, ...]], *, out: Tensor | None = None) -> Array:
     """Runs elementwise steps in one pass over memory, and gives the result of the last.
 
-    A step is a function's name and its operands' numbers. The inputs are numbered from 0, and the steps' results
-    after them: chain([x, bias], [("add", 0, 1), ("relu", 2)]). Nothing is rounded to a half type on the way.
+    A step is a function's name and its operands' numbers. The inputs are numbered from 0, and the steps'
+    results after them: chain([x, bias], [("add", 0, 1), ("relu", 2)]). Nothing is rounded to a half type on
+    the way.
     """
     if not (isinstance(inputs, list | tuple) and isinstance(steps, list | tuple)):
         raise Error("chain: expected a list of inputs and a list of steps")

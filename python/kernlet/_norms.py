@@ -60,7 +60,7 @@ def group_norm(
     *,
     out: Tensor | None = None,
 ) -> Array:
-    """`layer_norm` over each group of channels of x [batch, channels, ...]. `weight` and `bias` are [channels]."""
+    """`layer_norm` over each group of channels of x [batch, channels, ...], with parameters [channels]."""
     return _core.group_norm(x, groups, weight, bias, eps, out)
 
 
@@ -74,5 +74,5 @@ def batch_norm(
     *,
     out: Tensor | None = None,
 ) -> Array:
-    """(x - mean) / sqrt(variance + eps) * weight + bias, for x [batch, channels, ...] and the rest [channels]."""
+    """A norm with given statistics, for x [batch, channels, ...] and the other arrays [channels]."""
     return _core.batch_norm(x, mean, variance, weight, bias, eps, out)

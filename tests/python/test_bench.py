@@ -30,6 +30,8 @@ class ScriptedProcesses:
 
     def job(self, kind, contestant, threads, **details):
         given = {"output": 1.0, "exact": True, "checksum": "0", "held": True} | self.peers.get(contestant, {})
+        if "cannot_run" in given:
+            return given
         answer = {"checksum": given["checksum"], "exact": given["exact"]}
         if kind == "output":
             np.save(details["outputs"][0], [given["output"]])
@@ -82,6 +84,14 @@ def test_a_labelled_peer_is_reported_but_no_floor_rests_on_it(tmp_path, flaw, la
     assert holds and "not gated" in text
 
 
+def test_pytorch_stands_in_only_where_no_other_peer_can_and_counts_toward_no_floor(tmp_path):
+    assert figures.timed_peers(measure(tmp_path, {"pytorch": {}, "peer": {}})) == ["peer"]
+    assert "wrong" in measure(tmp_path, {"peer": {"output": 2.0}, "pytorch": {}})
+    result = measure(tmp_path, {"peer": {"cannot_run": "no kernel"}, "pytorch": {"seconds": 0.01}})
+    assert (figures.ratio(result), figures.labels(result, "pytorch")) == (0.01, ["stands in"])
+    assert floors.misses(suite.Floor("all", "", worst=0.9), [result]) == []
+
+
 def test_kernlet_itself_may_not_saturate(tmp_path):
     assert (
         "not exact" in measure(tmp_path, {KERNLET: {"exact": False}, "peer": {"exact": False}}, [])["wrong"]
@@ -117,7 +127,17 @@ def test_peers_are_held_to_a_ceiling_and_kept_off_amx(variant, asked, flags, exp
 
 def test_the_suites_have_their_cases():
     names = {name: [case.name for case in suite.load(name, [1, 2]).cases] for name in suite.NAMES}
-    assert {name: len(set(cases)) for name, cases in names.items()} == {"llm": 64, "matmul": 214, "quant": 56}
+    assert {name: len(set(cases)) for name, cases in names.items()} == {
+        "activations": 432,
+        "attention": 96,
+        "binary": 560,
+        "conv": 60,
+        "llm": 64,
+        "matmul": 214,
+        "movement": 18,
+        "norms": 162,
+        "quant": 56,
+    }
     for name, cases in names.items():
         for floor in suite.load(name, [1]).floors:
             assert any(re.search(floor.filter, case) for case in cases), floor

@@ -23,7 +23,7 @@ def library(contestant: str) -> str:
 
 
 def is_stand_in(contestant: str) -> bool:
-    """Whether it runs only the cases that the other peers, though installed, cannot. Those count toward no floor."""
+    """Whether it runs only what the other peers, though installed, cannot. No floor counts those cases."""
     return library(contestant) == "pytorch"
 
 

@@ -1,6 +1,6 @@
 """A small ONNX model, run by ONNX Runtime's CPU provider with its inputs and outputs bound ahead."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -34,7 +34,7 @@ class Graph:
     def type_of(self, dtype: Any) -> int:
         return int(self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def add(self, operator: str, inputs: list[str], *outputs: str, **attributes: Any) -> str:
+    def add(self, operator: str, inputs: Sequence[str], *outputs: str, **attributes: Any) -> str:
         self._nodes.append(self._onnx.helper.make_node(operator, inputs, outputs, **attributes))
         return outputs[0]
 

@@ -1,7 +1,7 @@
 """ONNX Runtime's CPU provider, on a model of one product or operator.
 
-For products, "+f32" widens half types around an f32 product, and a constant once. "+u8u8" shifts B to u8, whose product
-is exact without VNNI.
+For products, "+f32" widens half types around an f32 product, and a constant once. "+u8u8" shifts B to u8,
+whose product is exact without VNNI.
 """
 
 from collections.abc import Callable

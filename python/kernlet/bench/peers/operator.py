@@ -19,8 +19,8 @@ class Operator:
     outputs: dict[str, Array]
     # Sets up Kernlet's call, which writes the outputs.
     own: Callable[[], Call]
-    # Adds nodes to a graph that has the arrays, given the peer's options. Where the runtime does best with other
-    # layouts, it replaces those arrays, and returns how to read the results.
+    # Adds nodes to a graph that has the arrays, given the peer's options. Where the runtime does best with
+    # other layouts, it replaces those arrays, and returns how to read the results.
     onnx: Callable[[Graph, list[str]], Results | str | None]
     # Sets up PyTorch's call, given the module and the tensors by name. The call returns its results.
     torch: Callable[..., Call]

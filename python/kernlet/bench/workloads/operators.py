@@ -9,7 +9,7 @@ import numpy as np
 from kernlet._arguments import Array, bfloat16
 from kernlet.bench import peers
 from kernlet.bench.case import KERNLET, Case, Prepared, checksum
-from kernlet.bench.peers.operator import Operator
+from kernlet.bench.peers.operator import Operator, Results
 from kernlet.bench.peers.product import aligned_empty
 
 # How far two right results may differ. Peers round half types at more steps than Kernlet does.
@@ -39,7 +39,7 @@ class Arrays:
         """Booleans are True five times in six."""
         array = self.empty(*shape, dtype=dtype, offset=offset)
         if self._random:
-            values = self._random.standard_normal(min(array.size, _PERIOD)) * deviation
+            values: Array = self._random.standard_normal(min(array.size, _PERIOD)) * deviation
             values = values < 1 if dtype is bool else np.abs(values) + 0.25 if positive else values
             array[...] = np.resize(values.astype(array.dtype), shape)
         return array
@@ -65,6 +65,7 @@ def define(given: dict[str, Any]) -> dict[str, Any]:
 def prepare(case: Case, contestant: str) -> Prepared:
     given = case.parameters
     operator: Operator = _family(given).build(given, Arrays(given["dtype"]))
+    results: Results
     if contestant == KERNLET:
         call, results = operator.own(), lambda: list(operator.outputs.values())
     else:
