@@ -93,7 +93,7 @@ void clip(const ConstView& x, const ConstView& low, const ConstView& high, const
 void film(const ConstView& x, const ConstView& scale, const ConstView& shift, const View& out,
           Executor& executor = default_executor());
 
-/// The functions above, as steps of a chain. multiply_add is a * b + c.
+/// The functions above, as steps of a chain. New ones go at the end. multiply_add is a * b + c.
 enum class Function : uint8_t {
   exp,
   log,

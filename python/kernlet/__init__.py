@@ -1,7 +1,17 @@
 """Fast, reproducible neural-network inference kernels for CPUs, and a language-model runner on them."""
 
 from kernlet._attention import KVCache, attention, cached_attention, rope, rope_frequencies
-from kernlet._conv import ConvWeights, avg_pool, causal_conv1d, conv1d, conv2d, conv_transpose1d, max_pool
+from kernlet._conv import (
+    ConvWeights,
+    avg_pool1d,
+    avg_pool2d,
+    causal_conv1d,
+    conv1d,
+    conv2d,
+    conv_transpose1d,
+    max_pool1d,
+    max_pool2d,
+)
 from kernlet._copy import concat, contiguous, split, transpose
 from kernlet._core import Error
 from kernlet._elementwise import (
@@ -76,7 +86,8 @@ __all__ = [
     "argmax",
     "attention",
     "available_isas",
-    "avg_pool",
+    "avg_pool1d",
+    "avg_pool2d",
     "batch_norm",
     "bias_gelu",
     "cached_attention",
@@ -118,7 +129,8 @@ __all__ = [
     "matmul",
     "matmul_integer",
     "max",
-    "max_pool",
+    "max_pool1d",
+    "max_pool2d",
     "maximum",
     "mean",
     "min",

@@ -61,15 +61,15 @@ def as_array(operation: str, name: str, value: Tensor) -> Array:
         raise Error(f"{operation}: cannot read {name} as a CPU array: {error}") from None
 
 
-def introduce(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def introduce(name: str) -> np.dtype[Any]:
     """The dtype as the compiled module knows it: by its identity, which an unpickled array's lacks."""
-    usual = np.dtype(bfloat16() if dtype.name == "bfloat16" else dtype.name)
-    _core.introduce_dtype(_core.DType[TYPE_NAMES[dtype.name]], usual)
+    usual = np.dtype(bfloat16() if name == "bfloat16" else name)
+    _core.introduce_dtype(_core.DType[TYPE_NAMES[name]], usual)
     return usual
 
 
 for _name in TYPE_NAMES.keys() - {"bfloat16"}:
-    introduce(np.dtype(_name))
+    introduce(_name)
 
 
 def known(operation: str, name: str, value: Tensor, types: Collection[str] = TYPE_NAMES) -> Array:
@@ -79,7 +79,7 @@ def known(operation: str, name: str, value: Tensor, types: Collection[str] = TYP
         raise Error(f"{operation}: {name} has type {array.dtype}; expected {' or '.join(types)}")
     if array.ndim > _MAX_AXES:
         raise Error(f"{operation}: {name} has {array.ndim} axes; expected at most {_MAX_AXES}")
-    dtype = introduce(array.dtype)
+    dtype = introduce(array.dtype.name)
     return array if array.dtype is dtype else array.view(dtype)
 
 
@@ -93,15 +93,6 @@ def writable(operation: str, name: str, value: Tensor) -> tuple[Array, Array]:
     array = known(operation, name, value)
     require_writable(operation, value, array, name)
     return value if isinstance(value, np.ndarray) else array, array if array.flags.aligned else array.copy()
-
-
-def number_like(operation: str, name: str, value: float, dtype: np.dtype[Any]) -> Array:
-    """A Python number beside arrays takes their type, as in NumPy."""
-    if dtype.kind in "iu" and not (
-        isinstance(value, int) and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
-    ):
-        raise Error(f"{operation}: {name} is {value!r:.60}; expected a whole number that fits {dtype}")
-    return np.array(value if dtype.kind in "iu" else real(operation, name, value), dtype)
 
 
 def floats(operation: str, name: str, value: Tensor) -> Array:

@@ -121,7 +121,7 @@ def causal_conv1d(
     return _core.causal_conv1d(x, weight, bias, state, bool(silu), out)
 
 
-def max_pool(
+def max_pool1d(
     x: Tensor,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
@@ -131,11 +131,11 @@ def max_pool(
     *,
     out: Tensor | None = None,
 ) -> Array:
-    """The largest in each window over the axes after [batch, channels]. The stride defaults to its size."""
-    return _core.pool(False, x, kernel_size, stride, padding, dilation, bool(ceil_mode), True, out)
+    """The largest in each window of x [batch, channels, length]. The stride defaults to its size."""
+    return _core.pool(False, 1, x, kernel_size, stride, padding, dilation, bool(ceil_mode), True, out)
 
 
-def avg_pool(
+def avg_pool1d(
     x: Tensor,
     kernel_size: PerAxis,
     stride: PerAxis | None = None,
@@ -145,15 +145,37 @@ def avg_pool(
     *,
     out: Tensor | None = None,
 ) -> Array:
-    """The mean of each window, as in `max_pool`."""
+    """The mean of each window, as in `max_pool1d`."""
     return _core.pool(
-        True,
-        x,
-        kernel_size,
-        stride,
-        padding,
-        1,
-        bool(ceil_mode),
-        bool(count_include_pad),
-        out,
+        True, 1, x, kernel_size, stride, padding, 1, bool(ceil_mode), bool(count_include_pad), out
+    )
+
+
+def max_pool2d(
+    x: Tensor,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    *,
+    out: Tensor | None = None,
+) -> Array:
+    """The largest in each window of x [batch, channels, height, width]. The stride defaults to its size."""
+    return _core.pool(False, 2, x, kernel_size, stride, padding, dilation, bool(ceil_mode), True, out)
+
+
+def avg_pool2d(
+    x: Tensor,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    *,
+    out: Tensor | None = None,
+) -> Array:
+    """The mean of each window, as in `max_pool2d`."""
+    return _core.pool(
+        True, 2, x, kernel_size, stride, padding, 1, bool(ceil_mode), bool(count_include_pad), out
     )

@@ -1,4 +1,4 @@
-"""Copies. They move the bits of any type, and a result never shares memory with its source."""
+"""Copies. They move the bits of any of Kernlet's types, and a result never shares memory with its source."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

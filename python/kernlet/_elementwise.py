@@ -15,6 +15,7 @@ from kernlet._core import Error
 _apply = _core.apply
 # Each function's number, and how many operands it takes.
 _FUNCTIONS: dict[str, tuple[int, int]] = _core.functions
+_SHORT_NAMES = {"f32": "float32", "f64": "float64", "f16": "float16", "bf16": "bfloat16"}
 
 
 class Unary(Protocol):
@@ -83,7 +84,7 @@ greater_equal = _binary("greater_equal", "a >= b.")
 
 def gelu(x: Tensor, approximate: str = "none", *, out: Tensor | None = None) -> Array:
     """x times the normal distribution function of x, or with approximate="tanh" GPT-2's form of it."""
-    if approximate not in ("none", "tanh"):
+    if not isinstance(approximate, str) or approximate not in ("none", "tanh"):
         raise Error(f"gelu: approximate is {approximate!r}; expected 'none' or 'tanh'")
     return _apply(_FUNCTIONS["gelu" if approximate == "none" else "gelu_tanh"][0], x, None, None, out)
 
@@ -130,13 +131,18 @@ def cast(x: Tensor, dtype: Any, *, out: Tensor | None = None) -> Array:
     A float is rounded to nearest even, or towards zero and into the range of an integer type, where NaN
     becomes 0. An integer wraps around into a narrower one.
     """
-    try:
-        target = np.dtype(dtype)
-    except TypeError:
-        target = np.dtype(object)
-    if dtype is None or target.name not in TYPE_NAMES or not target.isnative:
+    # Not any string that NumPy takes: its "i8" is int64.
+    name = (
+        dtype
+        if isinstance(dtype, str)
+        else str(np.dtype(dtype))
+        if isinstance(dtype, type | np.dtype)
+        else ""
+    )
+    if (name := _SHORT_NAMES.get(name, name)) not in TYPE_NAMES:
         raise Error(f"cast: dtype is {dtype!r:.60}; expected {' or '.join(TYPE_NAMES)}")
-    return _core.cast(x, _core.DType[TYPE_NAMES[introduce(target).name]], out)
+    introduce(name)
+    return _core.cast(x, _core.DType[TYPE_NAMES[name]], out)
 
 
 def _step(step: Any) -> tuple[int, list[int]]:

@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 from kernlet import _core
-from kernlet._arguments import Array, Tensor
+from kernlet._arguments import Array, Tensor, as_array
 
 # None is every axis.
 Axes: TypeAlias = int | tuple[int, ...] | None
@@ -41,6 +41,12 @@ def min(x: Tensor, axis: Axes = None, *, keepdims: bool = False, out: Tensor | N
     return _core.reduce(_MIN, x, axis, bool(keepdims), out)
 
 
-def argmax(x: Tensor, axis: int, *, keepdims: bool = False, out: Tensor | None = None) -> Array:
-    """The index of the first NaN along an axis, or else of the first maximum, as int64."""
+def argmax(x: Tensor, axis: int | None = None, *, keepdims: bool = False, out: Tensor | None = None) -> Array:
+    """The index of the first NaN along an axis, or else of the first maximum, as int64.
+
+    With no axis, it is an index into the flattened array.
+    """
+    if axis is None:
+        array = as_array("argmax", "x", x)
+        x, axis = array.reshape((*[1] * (array.ndim - 1 if keepdims else 0), array.size)), -1
     return _core.argmax(x, axis, bool(keepdims), out)

@@ -1,6 +1,8 @@
 #include "bindings/call.h"
 
-#include "core/require.h"
+#include <cstring>
+
+#include "kernels/common/views.h"
 
 namespace kernlet::python {
 namespace {
@@ -20,8 +22,29 @@ ConstView Call::input(const char* name, nb::handle value) {
   return hold(helper("readable")(operation_, name, value), false);
 }
 
-ConstView Call::number(const char* name, nb::handle value, DType like) {
-  return hold(helper("number_like")(operation_, name, value, dtype_object(like)), false);
+ConstView Call::number(const char* name, nb::handle value, DType like, bool keep_bits) {
+  void* stored = &numbers_.emplace_front();
+  const auto store = [&](auto number) {
+    std::memcpy(stored, &number, sizeof number);
+    return ConstView(stored, dtype_of(&number), {}, {});
+  };
+  if (!is_real(like)) {
+    int64_t number = 0;
+    const bool fits = PyLong_CheckExact(value.ptr()) && nb::try_cast(value, number) &&
+                      (like == DType::i64 || number == static_cast<int32_t>(number));
+    if (!fits)
+      fail(operation_, ": ", name, " is ", PyFloat_CheckExact(value.ptr()) ? "a float" : "out of range",
+           "; expected a whole number that fits ", kernlet::name(like));
+    return like == DType::i64 ? store(number) : store(static_cast<int32_t>(number));
+  }
+  const double number = real(name, value);
+  const auto narrow = static_cast<float>(number);
+  if (like == DType::f64) return store(number);
+  if (like == DType::f16 && (!keep_bits || to_float(to_float16(narrow)) == narrow))
+    return store(to_float16(narrow));
+  if (like == DType::bf16 && (!keep_bits || to_float(to_bfloat16(narrow)) == narrow))
+    return store(to_bfloat16(narrow));
+  return store(narrow);
 }
 
 View Call::output(const char* name, nb::handle value) {
@@ -48,6 +71,7 @@ int64_t Call::whole(const char* name, nb::handle value, int bits) const {
 
 double Call::real(const char* name, nb::handle value) const {
   if (PyFloat_CheckExact(value.ptr())) return PyFloat_AsDouble(value.ptr());
+  if (int32_t number = 0; PyLong_CheckExact(value.ptr()) && nb::try_cast(value, number)) return number;
   return nb::cast<double>(helper("real")(operation_, name, value));
 }
 

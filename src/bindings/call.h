@@ -3,6 +3,7 @@
 // The arguments of one kernel call. An array that can be read in place costs a few nanoseconds. Anything else
 // goes back to kernlet._arguments, which converts it or names what is wrong.
 
+#include <forward_list>
 #include <vector>
 
 #include "bindings/numpy.h"
@@ -20,8 +21,8 @@ class Call {
   ConstView optional_input(const char* name, nb::handle value) {
     return value.is_none() ? ConstView{} : input(name, value);
   }
-  // A Python number takes the type `like`.
-  ConstView number(const char* name, nb::handle value, DType like);
+  // A Python number takes the type `like`. If it has to `keep_bits` that a half type lacks, it takes f32.
+  ConstView number(const char* name, nb::handle value, DType like, bool keep_bits);
 
   View output(const char* name, nb::handle value);
   View optional_output(const char* name, nb::handle value) {
@@ -60,6 +61,7 @@ class Call {
   nb::object last_output_;
   std::vector<nb::object> converted_;
   std::vector<Detour> detours_;
+  std::forward_list<double> numbers_;
 };
 
 inline bool is_python_number(nb::handle value) {

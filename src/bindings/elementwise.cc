@@ -23,7 +23,8 @@ DType promoted(DType a, DType b) {
   return element_bytes(a) > element_bytes(b) ? a : b;
 }
 
-// Reads arrays and Python numbers, which take the arrays' type, and makes the result.
+// Reads arrays and Python numbers, which take the arrays' type, and makes the result. As in PyTorch,
+// arithmetic on half types takes a number in f32, and a comparison does not.
 template <class Values>
 View read_operands(Call& call, const char* operation, const Values& values, std::span<ConstView> views,
                    bool gives_flags, nb::handle out) {
@@ -40,7 +41,7 @@ View read_operands(Call& call, const char* operation, const Values& values, std:
   for (size_t i = 0; i < views.size(); ++i) {
     if (!is_python_number(values[i])) continue;
     if (dtype == DType::boolean) dtype = has_fraction ? DType::f64 : DType::i64;
-    views[i] = call.number(input_name(i, views.size()), values[i], dtype);
+    views[i] = call.number(input_name(i, views.size()), values[i], dtype, !gives_flags);
   }
   return call.result(out, shape, gives_flags ? DType::boolean : dtype);
 }
@@ -69,12 +70,10 @@ nb::object run_chain(const nb::tuple& values, const std::vector<std::pair<int, s
 
 nb::object run_leaky_relu(nb::handle x, nb::handle slope, nb::handle out) {
   Call call("leaky_relu");
-  // A slope in a half type would lose bits that the result keeps.
   const ConstView input = call.input("x", x);
+  require_type("leaky_relu", "x", input.dtype, kRealTypes);
   const ConstView factor =
-      is_python_number(slope)
-          ? call.number("slope", slope, input.dtype == DType::f64 ? DType::f64 : DType::f32)
-          : call.input("slope", slope);
+      is_python_number(slope) ? call.number("slope", slope, input.dtype, true) : call.input("slope", slope);
   const View result = call.result(out, broadcast_shape("leaky_relu", input.shape, factor.shape), input.dtype);
   return call.run([&] { leaky_relu(input, factor, result); });
 }

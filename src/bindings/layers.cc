@@ -83,13 +83,13 @@ nb::object run_conv(size_t count, nb::handle x, const ConvWeights& weights, nb::
   });
 }
 
-nb::object run_pool(bool averages, nb::handle x, nb::handle size, nb::handle stride, nb::handle padding,
-                    nb::handle dilation, bool ceil_mode, bool count_padding, nb::handle out) {
+nb::object run_pool(bool averages, size_t count, nb::handle x, nb::handle size, nb::handle stride,
+                    nb::handle padding, nb::handle dilation, bool ceil_mode, bool count_padding,
+                    nb::handle out) {
   Call call(averages ? "avg_pool" : "max_pool");
   const ConstView input = call.input("x", x);
-  require(input.rank() == 3 || input.rank() == 4, call.operation(), ": x has shape ", input.shape,
-          "; expected [batch, channels], then one or two axes");
-  const size_t count = input.rank() - 2;
+  require(count <= 2 && input.rank() == static_cast<int>(count) + 2, call.operation(), ": x has shape ",
+          input.shape, "; expected [batch, channels, ", count == 1 ? "length]" : "height, width]");
   int64_t sizes[2];
   for (size_t axis = 0; axis < count; ++axis)
     sizes[axis] = call.whole("kernel_size", each(call.operation(), "kernel_size", size, axis, count));

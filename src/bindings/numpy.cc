@@ -44,8 +44,6 @@ Borrowed::Borrowed(nb::handle array, bool writable) : usable_(array.is_none()) {
   view_.strides = Dims(std::span(strides, fields.rank));
 }
 
-nb::handle dtype_object(DType dtype) { return dtypes[static_cast<int>(dtype)]; }
-
 nb::object new_array(const Dims& shape, DType dtype) {
   dense_strides(shape);
   nb::list sizes;

@@ -26,7 +26,6 @@ class Borrowed {
   bool usable_ = false;
 };
 
-nb::handle dtype_object(DType dtype);
 nb::object new_array(const Dims& shape, DType dtype);
 
 void bind_numpy(nb::module_& module);

@@ -35,7 +35,7 @@ std::vector<int> read_axes(const Call& call, nb::handle given, int rank) {
 template <class Kernel>
 nb::object reduce(const char* operation, Call& call, const ConstView& x, std::span<const int> axes,
                   bool keeps_axes, DType dtype, nb::handle out, const Kernel& kernel) {
-  for (const int axis : axes) checked_axis(operation, axis, x.shape);
+  axis_set(operation, x.shape, axes);
   const Dims shape = reduced_shape(x.shape, axes, keeps_axes);
   const View result = call.result(out, shape, dtype);
   require_shape(operation, "out", result, shape, kAllTypes);

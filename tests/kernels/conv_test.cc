@@ -41,6 +41,22 @@ TEST(Conv, TheWorkspaceDoesNotGrowWithTheImage) {
     EXPECT_LT(conv_workspace_bytes({16, 64, side, side}, packed, axes, 1), 1 << 19);
 }
 
+TEST(Conv, FarApartTapsAndWindowsAreStagedAlone) {
+  Inputs inputs(0);
+  const View x = dense(inputs, {2, 17, 30, 90}), weight = dense(inputs, {5, 17, 3, 3});
+  const ConvWeights packed(weight);
+  for (const WindowAxis& axis :
+       {WindowAxis{1, 20'000, 20'000, 20'000}, WindowAxis{20, 1, 1, 5}, WindowAxis{40, 7, 50, 0}}) {
+    const std::array axes{axis, axis};
+    const int64_t bytes = conv_workspace_bytes(x.shape, packed, axes, 1);
+    ASSERT_LT(bytes, 1 << 19);
+    const View out = dense(inputs, conv_shape(x.shape, packed, axes));
+    conv2d(x, packed, {}, axes, out, inputs.bytes(bytes));
+    EXPECT_LE(error_against(reference::conv(tensor_of(x), tensor_of(weight), {}, {}, axes, out.shape), out),
+              1e-5);
+  }
+}
+
 TEST(Conv, WrongArgumentsAreNamed) {
   Inputs inputs(0);
   const View x = dense(inputs, {1, 6, 10}), weight = dense(inputs, {6, 6, 1});

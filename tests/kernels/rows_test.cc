@@ -80,10 +80,13 @@ TEST(Norms, GiveTheirSumAndStatisticsInPlace) {
   });
 }
 
-TEST(Norms, F64StatisticsHoldSquaresThatOverflowF32) {
+TEST(Norms, SquaresBeyondF32) {
   on_every_target([] {
-    Floats x = {3e30F, -3e30F};
-    rms_norm({x.data(), {2}}, {}, {.statistics = DType::f64}, {x.data(), {2}});
+    Floats x = {0x1p100F, -0x1p100F};
+    layer_norm({x.data(), {2}}, {}, {}, {}, {x.data(), {2}});
+    EXPECT_EQ(x, Floats({1, -1}));
+    x = {3e-30F, -3e-30F};
+    rms_norm({x.data(), {2}}, {}, {.eps = 0, .statistics = DType::f64}, {x.data(), {2}});
     EXPECT_EQ(x, Floats({1, -1}));
   });
 }
@@ -211,6 +214,8 @@ TEST(Rows, EmptyArraysAreFineAndWrongOnesAreNamed) {
   exp(none, none);
   softmax(none, 0, none);
   rms_norm(none, four, {}, none);
+  const View endless(static_cast<float*>(nullptr), {int64_t{1} << 50, 0});
+  layer_norm(endless, {}, {}, {}, endless);
   EXPECT_REFUSED(exp(four, eight), "exp: out has shape [8]; expected [4]");
   EXPECT_REFUSED(exp({static_cast<float*>(nullptr), {4}}, four), "has no data");
   EXPECT_REFUSED(View(data.data(), {-1}), "expected sizes of 0 or more");

@@ -130,7 +130,7 @@ def test_empty_tensors(shape):
     if shape[0] == 0:
         weight = np.ones((3, 4, 2), np.float32)
         assert kernlet.conv1d(x, weight).shape == torch.conv1d(tensor(x), tensor(weight)).shape
-        assert kernlet.max_pool(x, 2).shape == functional.max_pool1d(tensor(x), 2).shape
+        assert kernlet.max_pool1d(x, 2).shape == functional.max_pool1d(tensor(x), 2).shape
 
 
 @pytest.mark.parametrize("name", UNARY)
@@ -256,10 +256,13 @@ def test_pooling(data, channels, extent, size, stride, dilation, flags, dtype, b
         tensor(x), size, stride, padding, dilation, ceil_mode=flags[0]
     )
     assert_array_equal(
-        kernlet.max_pool(x, size, stride, padding, dilation, flags[0]).astype(np.float64), highest
+        getattr(kernlet, f"max_pool{len(extent)}d")(x, size, stride, padding, dilation, flags[0]).astype(
+            np.float64
+        ),
+        highest,
     )
     average = getattr(functional, f"avg_pool{len(extent)}d")(tensor(x), size, stride, padding, *flags)
-    assert_close(kernlet.avg_pool(x, size, stride, padding, *flags), average)
+    assert_close(getattr(kernlet, f"avg_pool{len(extent)}d")(x, size, stride, padding, *flags), average)
 
 
 @given(data=st.data(), tokens=sizes, channels=st.integers(1, 300), width=st.integers(1, 5), dtype=narrow)

@@ -115,6 +115,24 @@ def test_mixed_types_give_one_that_holds_both(first, second, result):
     assert_array_equal(kernlet.subtract(3, a), first(3) - a, strict=True)
 
 
+def test_a_number_keeps_its_bits_in_half_arithmetic_but_is_compared_as_a_half():
+    x = np.array([1e-3, 0.1], np.float16)
+    assert_array_equal(kernlet.multiply(x, 1e5), (x * np.float32(1e5)).astype(np.float16), strict=True)
+    assert_array_equal(kernlet.chain([x, 1e5], [("multiply", 0, 1), ("divide", 2, 1)]), x, strict=True)
+    assert kernlet.equal(x, 0.1).tolist() == [False, True]
+    kernlet.multiply(x, 0.5)
+    assert kernlet.last_path() == f"multiply/f16/{kernlet.isa()}/scalar"
+
+
+def test_a_long_integer_is_rounded_once(base_target):
+    tie = 2**62 + 2**54
+    assert wide(kernlet.cast(np.array([tie, tie + 1, -tie - 1]), "bf16")).tolist() == [
+        2**62,
+        2**62 + 2**55,
+        -(2**62) - 2**55,
+    ]
+
+
 @pytest.mark.parametrize("source", EVERY_TYPE)
 @pytest.mark.parametrize("dtype", EVERY_TYPE)
 def test_casts(source, dtype, base_target):
@@ -193,8 +211,8 @@ X, WHOLE = gaussian(2, 3), np.arange(3, dtype=np.int32)
     [
         (lambda: kernlet.add(X, X.T), r"add: shapes \[2, 3\] and \[3, 2\] do not broadcast"),
         (lambda: kernlet.add(X, WHOLE), "the second input has type i32"),
-        (lambda: kernlet.add(WHOLE, 0.5), "is 0.5; expected a whole number that fits int32"),
-        (lambda: kernlet.add(WHOLE, 2**31), "expected a whole number that fits int32"),
+        (lambda: kernlet.add(WHOLE, 0.5), "is a float; expected a whole number that fits i32"),
+        (lambda: kernlet.add(WHOLE, 2**31), "out of range; expected a whole number that fits i32"),
         (lambda: kernlet.add(X, None), "the second input has type object"),
         (lambda: kernlet.add(X > 0, X > 0), "has type bool"),
         (lambda: kernlet.divide(WHOLE, WHOLE), "a divisor is 0"),
@@ -203,6 +221,11 @@ X, WHOLE = gaussian(2, 3), np.arange(3, dtype=np.int32)
         (lambda: kernlet.cast(X, np.int16), "dtype is .*int16"),
         (lambda: kernlet.chain([X], [("exp", 1)]), "step 0 takes value 1"),
         (lambda: kernlet.chain([X], [("add", 0)]), "add is given 1 operands"),
+        (lambda: kernlet.chain([WHOLE], [("neg", 0), ("exp", 1)]), "step 1 is exp, which takes floats"),
+        (lambda: kernlet.chain([WHOLE, X], [("exp", 1)]), "the second input has type f32"),
+        (lambda: kernlet.chain([WHOLE.astype(np.int8), X], [("neg", 1)]), "the first input has type i8"),
+        (lambda: kernlet.cast(X, "i8"), "dtype is 'i8'"),
+        (lambda: kernlet.cast(X, (np.float32, -1)), "dtype is"),
         (lambda: kernlet.chain([X], ["exp"]), "a step is 'exp'"),
         (lambda: kernlet.split(X, [1, 1], 1), "the parts have 2 along axis 1; expected 3"),
         (lambda: kernlet.split(X, [4, -1], 1), "a size of 4"),

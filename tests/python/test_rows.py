@@ -37,7 +37,7 @@ def test_reductions(data, shape, dtype, keepdims, base_target):
             getattr(wide(x), name)(axes, keepdims=keepdims),
         )
     x.flat[data.draw(st.integers(0, x.size - 1))] = data.draw(st.sampled_from([0, np.nan, np.inf, -np.inf]))
-    for name, along in {"max": axes, "min": axes, "argmax": axis}.items():
+    for name, along in {"max": axes, "min": axes, "argmax": None if axes is None else axis}.items():
         assert_array_equal(
             wide(getattr(kernlet, name)(x, along, keepdims=keepdims)),
             getattr(wide(x), name)(along, keepdims=keepdims),

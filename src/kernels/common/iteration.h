@@ -6,13 +6,9 @@
 
 #include "core/arithmetic.h"
 #include "core/parallel.h"
-#include "kernels/common/row.h"
+#include "kernels/common/views.h"
 
 namespace kernlet {
-
-// A set of axes, one to a bit.
-using Axes = uint32_t;
-inline constexpr Axes kAllAxes = ~Axes{0};
 
 struct BlockShape {
   int64_t rows;

@@ -55,6 +55,16 @@ int checked_axis(const char* operation, int axis, const Dims& shape) {
   return axis < 0 ? axis + shape.rank() : axis;
 }
 
+Axes axis_set(const char* operation, const Dims& shape, std::span<const int> axes) {
+  Axes set = 0;
+  for (const int given : axes) {
+    const Axes bit = Axes{1} << checked_axis(operation, given, shape);
+    require((set & bit) == 0, operation, ": axis ", given, " is given twice");
+    set |= bit;
+  }
+  return set;
+}
+
 ConstView with_trailing_axes(const ConstView& view, int count) {
   if (view.absent()) return view;
   int64_t sizes[2 * kMaxRank], strides[2 * kMaxRank];

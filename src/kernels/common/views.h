@@ -91,6 +91,12 @@ inline void require_apart_from_workspace(const char* operation, const ConstView&
 // An axis counted from the start.
 int checked_axis(const char* operation, int axis, const Dims& shape);
 
+// A set of axes, one to a bit.
+using Axes = uint32_t;
+inline constexpr Axes kAllAxes = ~Axes{0};
+
+Axes axis_set(const char* operation, const Dims& shape, std::span<const int> axes);
+
 // The same view with `count` more axes of size 1 at its end. An absent one stays absent.
 ConstView with_trailing_axes(const ConstView& view, int count);
 

@@ -132,7 +132,7 @@ class ChannelTile {
     const int64_t columns = phase_.sweeps[1].taps, depth = phase_.sweeps[0].taps * columns * packed_.inputs;
     const int64_t slice_steps = ceil_div(depth, larger(1, ceil_div(depth, kSliceSteps)));
     // Adjacent taps make one run.
-    const int64_t joined = phase_.tap_step == 1 && phase_.sweeps[1].dilation == 1 ? columns : 1;
+    const int64_t joined = phase_.tap_step == 1 && blocks_.tap_offset(1) == packed_.inputs ? columns : 1;
     int64_t room = slice_steps;
     for (int64_t row = 0; row < phase_.sweeps[0].taps; ++row) {
       for (int64_t column = 0; column < columns; column += joined) {

@@ -51,12 +51,11 @@ Sweep sweep_of(const char* operation, int64_t inputs, int64_t taps, const Window
 
 WindowBlocks::WindowBlocks(int64_t batch, const std::array<Sweep, 2>& sweeps, int64_t depth)
     : sweeps_(sweeps), depth_(depth), totals_{batch, sweeps[0].outputs, sweeps[1].outputs} {
-  if (sweeps_[0].taps == 1) row_step_ = std::exchange(sweeps_[0].stride, 1);
   for (int axis = 0; axis < 3; ++axis) sizes_[axis] = std::clamp<int64_t>(totals_[axis], 1, kMaxWindows);
   const auto is_too_large = [&] {
-    const double staged = static_cast<double>(sizes_[0] * depth_) *
-                          static_cast<double>(sweeps_[0].span(sizes_[1])) *
-                          static_cast<double>(sweeps_[1].span(sizes_[2]));
+    choose_extents();
+    const double staged = static_cast<double>(sizes_[0] * depth_) * static_cast<double>(extents_[0]) *
+                          static_cast<double>(extents_[1]);
     return windows_in_block() > (staged > kMaxStagedFloats ? kMinWindows : kMaxWindows);
   };
   for (int axis = 0; axis < 3; ++axis) {
@@ -64,14 +63,20 @@ WindowBlocks::WindowBlocks(int64_t batch, const std::array<Sweep, 2>& sweeps, in
     counts_[axis] = ceil_div(totals_[axis], sizes_[axis]);
     if (counts_[axis] > 0) sizes_[axis] = ceil_div(totals_[axis], counts_[axis]);
   }
-  staged_rows_ = sweeps_[0].span(sizes_[1]);
-  staged_columns_ = sweeps_[1].span(sizes_[2]);
-  dense_strides({sizes_[0], staged_rows_, staged_columns_, depth_, kMaxThreads});
+  choose_extents();
+  dense_strides({sizes_[0], extents_[0], extents_[1], depth_, kMaxThreads});
 }
 
-int64_t WindowBlocks::staged_floats() const {
-  return round_up(sizes_[0] * staged_rows_ * staged_columns_ * depth_, kLanes);
+void WindowBlocks::choose_extents() {
+  for (int axis = 0; axis < 2; ++axis) {
+    const int64_t span = sweeps_[axis].span(sizes_[axis + 1]), read = sweeps_[axis].taps * sizes_[axis + 1];
+    // Along a row, picking places out is several times slower than transposing them all.
+    by_taps_[axis] = read > 0 && span > (axis == 0 ? 1 : 4) * read;
+    extents_[axis] = by_taps_[axis] ? read : span;
+  }
 }
+
+int64_t WindowBlocks::staged_floats() const { return round_up(sizes_[0] * extents_[0] * pitch(0), kLanes); }
 
 // The staged input, the sums, a float for each window, and their starts.
 int64_t WindowBlocks::scratch_bytes() const {
@@ -101,25 +106,36 @@ WindowBlocks::Place WindowBlocks::place(int64_t index) const {
 }
 
 void WindowBlocks::stage(const ConstView& x, const Place& place, float padding, std::byte* scratch) const {
-  const int64_t row_floats = staged_columns_ * depth_, image_floats = staged_rows_ * row_floats;
+  const auto step = [&](int axis) { return (by_taps_[axis] ? 1 : sweeps_[axis].stride) * pitch(axis); };
+  const int64_t image_step = extents_[0] * pitch(0), row_step = step(0), column_step = step(1);
   auto* starts = const_cast<int64_t*>(windows(place, scratch).starts);
   for (int64_t image = 0; image < place.size[0]; ++image) {
     for (int64_t row = 0; row < place.size[1]; ++row) {
       for (int64_t column = 0; column < place.size[2]; ++column)
-        *starts++ =
-            image * image_floats + row * sweeps_[0].stride * row_floats + column * sweeps_[1].stride * depth_;
+        *starts++ = image * image_step + row * row_step + column * column_step;
     }
   }
+  const ConstView images = slice(x, 0, place.first[0], place.size[0]);
+  for (int64_t down = 0; down < (by_taps_[0] ? sweeps_[0].taps : 1); ++down) {
+    for (int64_t across = 0; across < (by_taps_[1] ? sweeps_[1].taps : 1); ++across)
+      stage_piece(images, place, {down, across}, padding,
+                  reinterpret_cast<float*>(scratch) + down * tap_offset(0) + across * tap_offset(1));
+  }
+}
 
+void WindowBlocks::stage_piece(const ConstView& images, const Place& place, const std::array<int64_t, 2>& tap,
+                               float padding, float* staged) const {
   // Along each axis, the staged places from begin to end lie within the input.
-  ConstView source = slice(x, 0, place.first[0], place.size[0]);
-  int64_t begin[2], end[2], span[2];
+  ConstView source = images;
+  int64_t begin[2], end[2], count[2];
   for (int axis = 0; axis < 2; ++axis) {
-    const int64_t step = axis == 0 ? row_step_ : 1,
-                  origin = place.first[axis + 1] * sweeps_[axis].stride * step + sweeps_[axis].first;
-    span[axis] = sweeps_[axis].span(place.size[axis + 1]);
-    begin[axis] = smaller(span[axis], ceil_div(larger(0, -origin), step));
-    end[axis] = std::clamp(ceil_div(larger(0, x.shape[axis + 2] - origin), step), begin[axis], span[axis]);
+    const Sweep& sweep = sweeps_[axis];
+    const int64_t step = by_taps_[axis] ? sweep.stride : 1,
+                  origin = place.first[axis + 1] * sweep.stride + sweep.first + tap[axis] * sweep.dilation;
+    count[axis] = by_taps_[axis] ? place.size[axis + 1] : sweep.span(place.size[axis + 1]);
+    begin[axis] = smaller(count[axis], ceil_div(larger(0, -origin), step));
+    end[axis] =
+        std::clamp(ceil_div(larger(0, images.shape[axis + 2] - origin), step), begin[axis], count[axis]);
     source = slice(source, axis + 2, origin + begin[axis] * step, end[axis] - begin[axis]);
     source.strides[axis + 2] *= step;
   }
@@ -127,21 +143,22 @@ void WindowBlocks::stage(const ConstView& x, const Place& place, float padding, 
   const Matrix value{reinterpret_cast<std::byte*>(&padding), 0, 0, DType::f32};
   const auto fill = active_loops<CopyLoops>().copy;
   for (int64_t image = 0; image < place.size[0]; ++image) {
-    const Matrix staged = Matrix{scratch, row_floats, 1, DType::f32}.from(image * staged_rows_, 0);
+    const Matrix rows =
+        Matrix{reinterpret_cast<std::byte*>(staged), pitch(0), 1, DType::f32}.from(image * extents_[0], 0);
     const auto pad = [&](int64_t top, int64_t bottom, int64_t left, int64_t right) {
-      fill(value, staged.from(top, left * depth_), bottom - top, (right - left) * depth_);
+      fill(value, rows.from(top, left * depth_), bottom - top, (right - left) * depth_);
     };
     // Missing channels are padded too: they are computed, though never written out.
-    if (x.shape[1] < depth_) pad(begin[0], end[0], begin[1], end[1]);
-    pad(0, begin[0], 0, span[1]);
+    if (images.shape[1] < depth_) pad(begin[0], end[0], begin[1], end[1]);
+    pad(0, begin[0], 0, count[1]);
     pad(begin[0], end[0], 0, begin[1]);
-    pad(begin[0], end[0], end[1], span[1]);
-    pad(end[0], span[0], 0, span[1]);
+    pad(begin[0], end[0], end[1], count[1]);
+    pad(end[0], count[0], 0, count[1]);
   }
   if (source.shape.product() == 0) return;
-  convert_here(source, {reinterpret_cast<float*>(scratch) + begin[0] * row_floats + begin[1] * depth_,
+  convert_here(source, {staged + begin[0] * pitch(0) + begin[1] * depth_,
                         source.shape,
-                        {image_floats, 1, row_floats, depth_}});
+                        {extents_[0] * pitch(0), 1, pitch(0), depth_}});
 }
 
 void WindowBlocks::emit(const Windows& windows, int64_t width, const Place& place, const View& out) {

@@ -40,7 +40,7 @@ class WindowBlocks {
   int64_t scratch_bytes() const;
   // How far apart a window's taps lie along each axis.
   int64_t tap_offset(int axis) const {
-    return sweeps_[axis].dilation * depth_ * (axis == 0 ? staged_columns_ : 1);
+    return (by_taps_[axis] ? sizes_[axis + 1] : sweeps_[axis].dilation) * pitch(axis);
   }
 
   // Images, rows and columns of the output.
@@ -61,16 +61,21 @@ class WindowBlocks {
  private:
   int64_t windows_in_block() const { return sizes_[0] * sizes_[1] * sizes_[2]; }
   int64_t staged_floats() const;
+  // The floats from one staged place to the next.
+  int64_t pitch(int axis) const { return axis == 0 ? extents_[1] * depth_ : depth_; }
+  void choose_extents();
+  // One tap's places along each axis that is staged by taps, and all of them along the others.
+  void stage_piece(const ConstView& images, const Place& place, const std::array<int64_t, 2>& tap,
+                   float padding, float* staged) const;
 
   std::array<Sweep, 2> sweeps_;
-  // A window that is one row high needs none of the rows between its steps.
-  int64_t row_step_ = 1;
+  // Where a stride or a dilation leaves most of a block's span unread, each tap's places are staged in turn.
+  bool by_taps_[2];
   int64_t depth_;
   int64_t totals_[3];
   int64_t sizes_[3];
   int64_t counts_[3];
-  int64_t staged_rows_;
-  int64_t staged_columns_;
+  int64_t extents_[2];
 };
 
 // Each thread's scratch in a caller's workspace.

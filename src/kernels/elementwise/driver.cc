@@ -28,6 +28,13 @@ DType working_type(const char* operation, std::span<const ConstView> inputs, std
     is_uniform &= dtype == first;
   };
 
+  // Even an input that no step takes.
+  for (int value = 0; value < count; ++value) {
+    if (inputs[value].dtype == DType::boolean) continue;
+    require_type(operation, input_name(value, count), inputs[value].dtype, family);
+    include(inputs[value].dtype);
+  }
+
   for (int index = 0; const ChainStep& step : steps) {
     require(static_cast<int>(step.function) < kFunctionCount, operation, ": step ", index,
             " has no known function");
@@ -47,10 +54,9 @@ DType working_type(const char* operation, std::span<const ConstView> inputs, std
                                                       : family);
       }
     }
+    require(function.takes == Takes::numbers || is_real(first), operation, ": step ", index, " is ",
+            function.name, ", which takes floats; the inputs have type ", name(first));
     ++index;
-  }
-  for (const ConstView& input : inputs) {
-    if (input.dtype != DType::boolean) include(input.dtype);
   }
   const bool gives_flags = is_flag(count + static_cast<int>(steps.size()) - 1);
   require_type(operation, "out", out.dtype, gives_flags ? Types{DType::boolean} : family);

@@ -27,11 +27,13 @@ class Norm {
         // The parameters may cut a row into more runs than the input alone has.
         inputs_(operands[kX]->shape, std::array{operands[kX], operands[kResidual]}, kAllAxes << axis,
                 Iteration::Order::given) {
+    gives_statistics_ = !operands[kMean]->absent() || !operands[kInverse]->absent();
     for (const ConstView* operand : operands) in_f64_ |= !operand->absent() && operand->dtype == DType::f64;
   }
 
   void run(const char* operation, DType dtype, Executor& executor) const {
     record_path(operation, type_name(dtype), loops_.target, driver_.is_one_run() ? "rows" : "planes");
+    if (driver_.length() == 0 && !gives_statistics_) return;
     const int team =
         team_size_moving(executor, 2 * driver_.rows() * driver_.length() * larger(4, element_bytes(dtype)));
     driver_.run(executor, team, driver_.rows_to_share(team, kBatchRows), [&](const RowDriver::Batch& batch) {
@@ -91,6 +93,7 @@ class Norm {
   NormKind kind_;
   double eps_;
   bool in_f64_;
+  bool gives_statistics_;
   RowDriver driver_;
   Iteration inputs_;
 };

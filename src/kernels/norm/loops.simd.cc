@@ -77,7 +77,8 @@ template <class Access, class Parameters, bool kGeneral, bool kWeightVaries = fa
     // What rounding takes off the mean goes into the shift. A bias of -0 changes nothing.
     const auto rounded_mean = static_cast<Number>(moments->mean);
     const auto mean = splat(rounded_mean), scale = splat(static_cast<Number>(moments->spread));
-    const auto shift = splat(static_cast<Number>(-((moments->mean - rounded_mean) * moments->spread)));
+    const double rest = moments->mean - rounded_mean;
+    const auto shift = splat(static_cast<Number>(rest == 0 ? -0.0 : -rest * moments->spread));
     const auto one_weight = held(weight, weight_varies, 1), one_bias = held(bias, bias_varies, -0.0);
     for_each_vector<Access::kCount>(length, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
       Access::fetch(x, ahead + first);
@@ -136,8 +137,16 @@ Apply apply_for(const NormPlanes& planes) {
   });
 }
 
+// Squares that overflow f32 are taken again in f64.
+KERNLET_INLINE void mend_overflow(NormKind kind, const NormPlanes& planes, int64_t row, Moments& moments) {
+  if (moments.spread <= kLargest<double> || planes.in_f64) return;
+  (planes.residual.data == nullptr ? measure_rows<MixedAccess<double>, false>
+                                   : measure_rows<MixedAccess<double>, true>)(kind, planes, row, 1, &moments);
+}
+
 void measure(NormKind kind, const NormPlanes& planes, int64_t first, int64_t count, Moments* moments) {
   measure_for(planes)(kind, planes, first, count, moments);
+  for (int64_t row = 0; row < count; ++row) mend_overflow(kind, planes, first + row, moments[row]);
 }
 
 void apply(const NormPlanes& planes, int64_t first, int64_t count, const Moments* moments, int64_t step) {
@@ -153,8 +162,10 @@ void normalize(NormKind kind, double eps, const NormPlanes& planes, Moments* mom
   for (int64_t first = 0; first < planes.rows; first += together) {
     const int64_t count = smaller(together, planes.rows - first);
     measure_some(kind, planes, first, count, moments + first);
-    for (int64_t row = first; row < first + count; ++row)
+    for (int64_t row = first; row < first + count; ++row) {
+      mend_overflow(kind, planes, row, moments[row]);
       moments[row].spread = 1 / __builtin_sqrt(moments[row].spread * share + eps);
+    }
     apply_some(planes, first, count, moments + first, 1);
   }
 }

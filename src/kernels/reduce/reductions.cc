@@ -13,16 +13,6 @@ constexpr int64_t kFewRows = 16;
 constexpr int64_t kShortestPiece = 16384;
 constexpr int64_t kMaxPieces = 64;
 
-Axes axis_set(const char* operation, const Dims& shape, std::span<const int> axes) {
-  Axes set = 0;
-  for (const int given : axes) {
-    const Axes bit = Axes{1} << checked_axis(operation, given, shape);
-    require((set & bit) == 0, operation, ": axis ", given, " is given twice");
-    set |= bit;
-  }
-  return set;
-}
-
 Dims shape_without(const Dims& shape, Axes axes, bool keep_axes) {
   int64_t sizes[kMaxRank];
   size_t rank = 0;

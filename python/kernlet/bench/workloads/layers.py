@@ -50,7 +50,7 @@ def _pool(given: dict[str, Any], arrays: Arrays) -> Operator:
         given["kernel"],
         given["stride"],
         given["padding"],
-        getattr(kernlet, function),
+        getattr(kernlet, f"{function}2d"),
     )
     x, out = (
         arrays.gaussian(1, channels, *extent),
