@@ -129,7 +129,7 @@ def test_the_suites_have_their_cases():
     names = {name: [case.name for case in suite.load(name, [1, 2]).cases] for name in suite.NAMES}
     assert {name: len(set(cases)) for name, cases in names.items()} == {
         "activations": 432,
-        "attention": 96,
+        "attention": 104,
         "binary": 560,
         "conv": 60,
         "llm": 64,
