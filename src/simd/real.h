@@ -115,14 +115,16 @@ struct Widened {
 
 using HalfFloats = float __attribute__((vector_size(native::kBytes / 2)));
 
-template <int... kLane>
-KERNLET_INLINE Widened widen(native::Floats x, std::integer_sequence<int, kLane...>) {
-  const HalfFloats low = __builtin_shufflevector(x, x, kLane...),
-                   high = __builtin_shufflevector(x, x, (kLane + native::kWidth / 2)...);
-  return {{__builtin_convertvector(low, native::Doubles), __builtin_convertvector(high, native::Doubles)}};
+template <class R, int... kLane>
+KERNLET_INLINE Widened widen(R x, std::integer_sequence<int, kLane...>) {
+  return {{__builtin_convertvector(__builtin_shufflevector(x, x, kLane...), native::Doubles),
+           __builtin_convertvector(__builtin_shufflevector(x, x, (kLane + native::kWidth / 2)...),
+                                   native::Doubles)}};
 }
 
-KERNLET_INLINE Widened widen(native::Floats x) {
+// Of floats or of ints. Converting all the ints at once crashes an unoptimized g++ 12.
+template <class R>
+KERNLET_INLINE Widened widen(R x) {
   return widen(x, std::make_integer_sequence<int, native::kWidth / 2>());
 }
 

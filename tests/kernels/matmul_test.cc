@@ -387,7 +387,7 @@ TEST(Matmul, WrongArgumentsAreNamed) {
   EXPECT_REFUSED(gemm(a, b, a, 1, 1, out, workspace()), "c has shape [2, 3]");
   EXPECT_REFUSED(matmul_integer(a, b, {}, {}, out, workspace()), "a has type f32; expected one of u8, i8");
   EXPECT_REFUSED(PackedMatrix(View(memory.data(), {6})), "expected [K, N]");
-  EXPECT_REFUSED(exp(View(doubles.data(), {2, 2}), out), "has type f64; expected one of f32, f16, bf16");
+  EXPECT_REFUSED(Weights(View(doubles.data(), {2, 2})), "has type f64; expected one of f32, f16, bf16");
 }
 
 }  // namespace

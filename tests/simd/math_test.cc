@@ -34,6 +34,9 @@ constexpr Bound kBounds[] = {{Function::exp, 1.05, 1.05},     {Function::log, 1,
                              {Function::floor, 0, 0},         {Function::ceil, 0, 0},
                              {Function::round, 0, 0}};
 
+// These functions have no code for a variant. A target that the CPU lacks falls back to the one before it.
+constexpr const char* kTargets[] = {"portable", "avx2", "avx512"};
+
 template <class T>
 std::vector<T> mapped(Function function, std::vector<T> x, const std::vector<T>& y = {}) {
   const View view(x.data(), {std::ssize(x)});
@@ -66,7 +69,7 @@ void measure(const Bound& bound, const std::vector<T>& x, std::vector<double>& w
   std::vector<T> last;
   double last_error = 0;
   for (size_t target = 0; target < worst.size(); ++target) {
-    set_max_isa(available_isas()[target]);
+    set_max_isa(kTargets[target]);
     const std::vector<T> y = mapped(bound.function, x);
     if (last.empty() || std::memcmp(y.data(), last.data(), y.size() * sizeof(T)) != 0) {
       last_error = 0;
@@ -93,7 +96,7 @@ class Ulps : public testing::TestWithParam<Bound> {
  protected:
   // Over every `step`-th f32 bit pattern.
   static void sweep(uint64_t step) {
-    std::vector<double> worst(available_isas().size());
+    std::vector<double> worst(std::size(kTargets));
     for (uint64_t bits = 0; bits >> 32 == 0;) {
       Floats x;
       for (; bits >> 32 == 0 && x.size() < 8192; bits += step)
@@ -106,7 +109,7 @@ class Ulps : public testing::TestWithParam<Bound> {
   // Half are any bit pattern, and half are from 2^-8 to 2^10.
   static void sample_f64(int batches) {
     Random random(1);
-    std::vector<double> worst(available_isas().size()), x(8192);
+    std::vector<double> worst(std::size(kTargets)), x(8192);
     for (int batch = 0; batch < batches; ++batch) {
       for (double& value : x) {
         int exponent = 0;
@@ -124,7 +127,7 @@ class Ulps : public testing::TestWithParam<Bound> {
 TEST_P(Ulps, OfF32OnASample) { sweep(8191); }
 TEST_P(Ulps, OfF64OnASample) { sample_f64(4); }
 
-// These take a minute or two for each function: run them with --gtest_also_run_disabled_tests after changing
+// These take minutes for each function: run them with --gtest_also_run_disabled_tests after changing
 // one.
 TEST_P(Ulps, DISABLED_OfF32OnEveryValue) { sweep(1); }
 TEST_P(Ulps, DISABLED_OfF64OnMillionsOfValues) { sample_f64(2048); }

@@ -55,13 +55,20 @@ KERNLET_INLINE void convert_register(const std::byte* from, std::byte* to) {
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<Value>) {
     saturate<To, Value>(x, y);
   } else if constexpr (kIsHalf<To> && !std::is_same_v<Value, float> && sizeof(From) > 1) {
-    // Bits that a double would round away are folded into the lowest that it keeps.
-    if constexpr (std::is_same_v<From, int64_t>)
-      x = ((x >> 53) != (x >> 63)) ? (x | ((x & 0x7ff) + 0x7ff)) & ~0x7ff : x;
-    const auto doubles = __builtin_convertvector(x, typename LanesOf<double>::Type);
     Widened wide;
-    __builtin_memcpy(&wide, &doubles, sizeof wide);
+    if constexpr (sizeof(From) == 4) {
+      wide = widen(x);
+    } else {
+      // Bits that a double would round away are folded into the lowest that it keeps.
+      if constexpr (std::is_integral_v<From>)
+        x = (x >> 53) != (x >> 63) ? (x | ((x & 0x7ff) + 0x7ff)) & ~0x7ff : x;
+      const auto doubles = __builtin_convertvector(x, typename LanesOf<double>::Type);
+      __builtin_memcpy(&wide, &doubles, sizeof wide);
+    }
     y = narrow({{round_to_odd(wide.half[0]), round_to_odd(wide.half[1])}});
+  } else if constexpr (std::is_same_v<To, double> && sizeof(Value) == 4) {
+    const Widened wide = widen(x);
+    __builtin_memcpy(&y, &wide, sizeof y);
   } else {
     y = __builtin_convertvector(x, Result);
   }

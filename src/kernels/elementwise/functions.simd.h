@@ -46,9 +46,11 @@ KERNLET_INLINE R divide(R a, R b) {
     const R divisor = b == 0 || b == -1 ? R{} + 1 : b;
     R quotient;
     if constexpr (sizeof a[0] == 4) {
-      using Wide = double __attribute__((vector_size(2 * native::kBytes)));
-      quotient = __builtin_convertvector(
-          __builtin_convertvector(a, Wide) / __builtin_convertvector(divisor, Wide), R);
+      const Widened above = widen(a), below = widen(divisor);
+      const native::Doubles halves[] = {above.half[0] / below.half[0], above.half[1] / below.half[1]};
+      double __attribute__((vector_size(sizeof halves))) exact;
+      __builtin_memcpy(&exact, halves, sizeof exact);
+      quotient = __builtin_convertvector(exact, R);
     } else {
       quotient = a / divisor;
     }
