@@ -145,9 +145,9 @@ nb::object run_split(nb::handle x, const nb::list& sizes, nb::handle given_axis,
 
 nb::object run_concat(const nb::list& arrays, nb::handle given_axis, nb::handle out) {
   Call call("concat");
-  require(arrays.size() > 0, "concat: no parts; expected at least one");
   std::vector<ConstView> parts;
   for (const nb::handle array : arrays) parts.push_back(call.input("a part", array));
+  require(!parts.empty(), "concat: no parts; expected at least one");
   Dims shape = parts[0].shape;
   const int axis = checked_axis("concat", call.axis(given_axis), shape);
   for (const ConstView& part : std::span(parts).subspan(1)) shape[axis] += part.shape[axis];

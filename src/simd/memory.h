@@ -106,8 +106,8 @@ KERNLET_INLINE void prefetch(const void* base, int64_t offset) {
 
 // For what is wanted too much later to wait in L1.
 KERNLET_INLINE void prefetch_to_l2(const void* base, int64_t offset) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset), 0,
-                     2);  // NOLINT(*-int-to-ptr)
+  // NOLINTNEXTLINE(*-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset), 0, 2);
 }
 
 }  // namespace kernlet::KERNLET_TARGET

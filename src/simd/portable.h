@@ -33,7 +33,7 @@ KERNLET_INLINE Doubles sqrt(Doubles v) { return Doubles{__builtin_sqrt(v[0]), __
 // Adding the first number that has no fraction rounds it away.
 template <Rounding kMode, class Real>
 KERNLET_INLINE Real round(Real value) {
-  using Bits = decltype(value < value);
+  using Bits = decltype(value < 0);
   const Real whole = Real{} + (sizeof value[0] == 4 ? 0x1p23F : 0x1p52F);
   const Bits sign = Bits(value) & Bits(-Real{});
   const auto magnitude = Real(Bits(value) ^ sign);

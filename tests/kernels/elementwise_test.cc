@@ -18,6 +18,7 @@ TEST(Elementwise, EveryTailAtEveryAlignmentAndInPlace) {
                                     Function::less, Function::where}) {
       const Form form = info(function).form;
       std::vector<ConstView> whole;
+      whole.reserve(arity(form));
       for (int i = 0; i < arity(form); ++i)
         whole.emplace_back(dense(inputs, {kLong}, form == Form::choice && i == 0 ? DType::boolean : dtype));
       const View all = dense(inputs, {kLong}, form == Form::comparison ? DType::boolean : dtype),
@@ -109,6 +110,7 @@ TEST(Chain, OfTheMostInputsAndStepsWithBroadcastsAndHalves) {
   Inputs inputs(0);
   const Dims shape{40, 70};
   std::vector<ConstView> operands;
+  operands.reserve(kMaxChainInputs);
   for (int i = 0; i < kMaxChainInputs; ++i)
     operands.emplace_back(inputs.values(i == 0 ? shape : inputs.broadcasting_to(shape), inputs.float_type()));
   // Every result stays alive until the second half adds it.

@@ -92,21 +92,19 @@ struct TileProducts {
     F32 sums[kRows][kVectors];
     for_each_cell<kVectors>([&](int row, int v) KERNLET_LAMBDA_INLINE { sums[row][v] = splat(0.0F); });
     Ahead ahead{state.tile->next_keys.data, state.fetched_keys, state.tile->next_keys.per_vector};
-    int64_t i = 0;
-    const auto step = [&]() KERNLET_LAMBDA_INLINE {
+    const auto step = [&](int64_t i) KERNLET_LAMBDA_INLINE {
       fetch_ahead<T, kRows, kVectors>(ahead);
       add_products(
           sums, keys + i * kLanes, dim * kLanes,
           [&](int row) KERNLET_LAMBDA_INLINE { return queries[row * query_stride + i]; },
           [](int) KERNLET_LAMBDA_INLINE { return true; });
-      ++i;
     };
     // Unrolled by a pragma, the loop spills its sums on AVX2.
-    while (i + 2 <= dim) {
-      step();
-      step();
+    for (int64_t i = 0; i + 2 <= dim; i += 2) {
+      step(i);
+      step(i + 1);
     }
-    if (i < dim) step();
+    if (dim % 2 != 0) step(dim - 1);
     state.fetched_keys = ahead.offset;
     for_each_cell<kVectors>([&](int row, int v) KERNLET_LAMBDA_INLINE {
       const int64_t key = first_key + v * kLanes;

@@ -78,8 +78,8 @@ struct RowCursor : Row {
 
 // Through an integer, since the last step may leave the array.
 KERNLET_INLINE void next_rows(auto&... cursors) {
-  ((cursors.data = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(cursors.data) + cursors.step)),
-   ...);  // NOLINT(*-int-to-ptr)
+  // NOLINTNEXTLINE(*-int-to-ptr)
+  ((cursors.data = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(cursors.data) + cursors.step)), ...);
 }
 
 // float or double.

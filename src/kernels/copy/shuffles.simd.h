@@ -57,8 +57,8 @@ struct Elements {
   using Element = std::conditional_t<
       kSize == 1, uint8_t,
       std::conditional_t<kSize == 2, uint16_t, std::conditional_t<kSize == 4, uint32_t, uint64_t>>>;
-  typedef Element Lanes
-      __attribute__((vector_size(native::kBytes)));  // NOLINT(modernize-use-using): GCC would drop it
+  // NOLINTNEXTLINE(modernize-use-using): from an alias, GCC would drop the attribute
+  typedef Element Lanes __attribute__((vector_size(native::kBytes)));
   static constexpr int kWidth = native::kBytes / kSize;
 
   template <int kFirst>

@@ -12,8 +12,8 @@ namespace kernlet::KERNLET_TARGET {
 // passed by value.
 template <class T>
 struct LanesOf {
-  typedef T Type __attribute__((
-      vector_size(native::kWidth * sizeof(T))));  // NOLINT(modernize-use-using): GCC would drop it
+  // NOLINTNEXTLINE(modernize-use-using): from an alias, GCC would drop the attribute
+  typedef T Type __attribute__((vector_size(native::kWidth * sizeof(T))));
 };
 
 template <class T>

@@ -57,7 +57,8 @@ void map(const Lanes* inputs, std::byte* out, int64_t count) {
     KERNLET_UNROLL
     for (int r = 0; r < kRegisters; ++r) {
       if constexpr (kForm == Form::comparison) {
-        store_flags(out + r * kWidth, results[r]);
+        store_flags(out + r * kWidth,
+                    std::conditional_t<sizeof(T) == 8, native::Longs, native::Ints>(results[r]));
       } else {
         store_register(reinterpret_cast<T*>(out) + r * kWidth, results[r]);
       }

@@ -111,7 +111,7 @@ int64_t choose_part(const Plan& plan, const Problem& p, int64_t products) {
 }
 
 const Arithmetic* bf16_dot([[maybe_unused]] DType dtype) {
-  if constexpr (Target::KERNLET_TOP_TARGET >= Target::avx512_bf16) {
+  if constexpr (Target::KERNLET_TOP_TARGET > highest_compiled<FloatProductLoops>()) {
     if (dtype == DType::bf16 && active_target() >= Target::avx512_bf16 && bf16_dot_pays())
       return &compiled_loops<Bf16DotLoops, Target::avx512_bf16>().pairs;
   }
