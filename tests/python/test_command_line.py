@@ -131,7 +131,7 @@ def test_check_covers_every_kernel_and_target():
         ("info", {"environment": {"KERNLET_THREADS": "many"}}, "KERNLET_THREADS"),
         ("bench --filter nothing", {}, "no case matches"),
         ("bench --threads 1-2", {}, "--threads"),
-        ("bench gemm", {}, "expected one of llm, matmul, quant"),
+        ("bench gemm", {}, "expected one of activations, attention"),
     ],
 )
 def test_a_mistake_gets_a_message(arguments, given, words, folder):
