@@ -100,7 +100,10 @@ KERNLET_INLINE R highest_exponent() {
 // For softmax weights, x <= 0. Gives 0 in place of the denormals, which stall some CPUs.
 template <Real R>
 KERNLET_INLINE R exp_of_nonpositive(R x) {
-  const ReducedExponent<R> split(at_least(lowest_exponent<R>(), x));
+  x = at_least(lowest_exponent<R>(), x);
+  ReducedExponent<R> split(x);
+  // In f32, ln 2 in one part errs by 3e-9 |x|: a tenth of what x itself lost as a difference.
+  if constexpr (kIsSingle<R> && native::kFusesFma) split.r = native::fma(split.n, constant<R>(-kLn2), x);
   return split.quick_exp_of_r() * split.power();
 }
 
@@ -201,11 +204,32 @@ KERNLET_INLINE R log1p_of_fraction(R x) {
 // exp(y log(x)) for x >= 0. The product reaches several hundred, so the logarithm needs ten bits more than
 // the result has.
 KERNLET_INLINE native::Floats positive_power(native::Floats x, native::Floats y) {
-  Widened wide = widen(x);
-  const Widened exponent = widen(y);
+  using R = native::Doubles;
+  // 2 atanh(s) / (s ln 2) in s^2, and (2^r - 1) / r. They leave 3e-14 and 5e-12.
+  static constexpr double kLog2[] = {0.2828860495748357, 0.31990643690663795, 0.41220924225182637,
+                                     0.5770779423527412, 0.9617966941140987,  2.885390081777848};
+  static constexpr double kExp2[] = {1.3250801202957518e-06, 1.530370025193406e-05, 0.00015403475198638716,
+                                     0.0013333478475487937,  0.00961812913523108,   0.05550410906324019,
+                                     0.2402265069588851,     0.6931471805568327};
+  const auto [n, f] = ReducedLogarithm<native::Floats>(x);
+  const Widened whole = widen(special_log_or(x, n)), fraction = widen(f), exponent = widen(y);
+  const R shifter = constant<R>(ReducedExponent<R>::kBiasedShifter);
+  R product[2];
   KERNLET_UNROLL
-  for (int i = 0; i < 2; ++i) wide.half[i] = exp(exponent.half[i] * log(wide.half[i]));
-  return narrow(wide);
+  for (int i = 0; i < 2; ++i) {
+    const R s = fraction.half[i] / (fraction.half[i] + 2);
+    product[i] = exponent.half[i] * native::fma(s, polynomial(s * s, kLog2), whole.half[i]);
+  }
+  Widened result;
+  KERNLET_UNROLL
+  for (int i = 0; i < 2; ++i) {
+    // Past the range of f32 and well within that of f64, so that narrowing alone overflows and underflows.
+    const R t = at_most(constant<R>(200), at_least(constant<R>(-200), product[i]));
+    const R shifted = t + shifter, r = t - (shifted - shifter),
+            scale = R(Bits<R>(shifted) << kFractionBits<R>);
+    result.half[i] = native::fma(r * scale, polynomial(r, kExp2), scale);
+  }
+  return narrow(result);
 }
 
 KERNLET_INLINE native::Doubles positive_power(native::Doubles x, native::Doubles y) {
