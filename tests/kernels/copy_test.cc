@@ -33,6 +33,19 @@ TEST(Copy, RowsAndFillsOfEveryLength) {
   }
 }
 
+TEST(Copy, UpsamplesEveryLength) {
+  for (const DType dtype : kOneOfEachSize) {
+    Inputs inputs(0);
+    for (const int64_t times : {2, 4}) {
+      for (int64_t width = 2; width < 68; ++width)
+        expect_copied(dense(inputs, {3, 1, width, 1}, dtype), dense(inputs, {3, 2, width, times}, dtype),
+                      "repeat");
+    }
+    // Several blocks to a row, on several threads.
+    expect_copied(dense(inputs, {40'003, 1}, dtype), dense(inputs, {2, 40'003, 2}, dtype), "repeat");
+  }
+}
+
 TEST(Copy, TransposesAroundEveryTileSize) {
   for (const DType dtype : kOneOfEachSize) {
     Inputs inputs(0);

@@ -43,6 +43,12 @@ class Iteration {
   // If an operand is contiguous along another axis than the columns, makes that the rows and returns true.
   bool expose_transpose(int operand);
 
+  // Leaves the columns to the caller, so that the rows take their place. There must be several planes.
+  void drop_columns() {
+    --rank_;
+    planes_ /= rows();
+  }
+
   // Whole rows if they fit, and no more than `elements` in all.
   BlockShape block_of(int64_t elements) const {
     if (columns() >= elements) return {1, elements};

@@ -14,9 +14,11 @@ struct Row {
 };
 
 // Inner loops never write to an input, so one type serves both directions.
-[[gnu::always_inline]] inline Row dense_row(const float* data) {
-  return {const_cast<float*>(data), 1, DType::f32};
+[[gnu::always_inline]] inline std::byte* as_operand(const void* data) {
+  return static_cast<std::byte*>(const_cast<void*>(data));
 }
+
+[[gnu::always_inline]] inline Row dense_row(const float* data) { return {as_operand(data), 1, DType::f32}; }
 
 [[gnu::always_inline]] inline Row advanced(Row row, int64_t elements) {
   row.data = static_cast<char*>(row.data) + elements * element_bytes(row.dtype);

@@ -10,11 +10,34 @@ namespace {
 // A transpose goes by squares with sides of this many bytes, so that both arrays move in runs of lines.
 constexpr int64_t kSquareBytes = 512;
 
+// Whether the last axis only repeats each element of a run 2 or 4 times. A call for each run costs a fifth
+// more.
+bool repeats_runs(const Iteration& iteration) {
+  const Matrix to = iteration.first_plane(0), from = iteration.first_plane(1);
+  const int64_t count = iteration.columns();
+  return (count == 2 || count == kMaxZipped) && iteration.planes() > 1 && iteration.rows() > 0 &&
+         from.column_stride == 0 && from.row_stride == 1 && to.column_stride == 1 && to.row_stride == count;
+}
+
+void copy_repeating(const char* operation, Iteration& iteration, DType dtype, Executor& executor) {
+  const auto& loops = active_loops<CopyLoops>();
+  record_path(operation, type_name(dtype), loops.target, "repeat");
+  const int count = static_cast<int>(iteration.columns()),
+            team = team_size_moving(executor, 2 * element_bytes(dtype) * iteration.elements());
+  iteration.drop_columns();
+  share_blocks(executor, team, iteration,
+               iteration.block_of(shared_block_elements(iteration.elements(), team)), [&](Blocks blocks) {
+                 for (; blocks; blocks.next())
+                   loops.repeat(blocks[1], blocks[0], blocks.rows(), blocks.columns(), count);
+               });
+}
+
 // `traffic` is the bytes that the whole call reads and writes.
 void copy_strided(const char* operation, const ConstView& x, const ConstView& out, int64_t traffic,
                   Executor& executor) {
   const auto& loops = active_loops<CopyLoops>();
   Iteration iteration(out.shape, {&out, &x});
+  if (repeats_runs(iteration)) return copy_repeating(operation, iteration, out.dtype, executor);
   const bool transposes = iteration.expose_transpose(1);
   const Matrix to = iteration.first_plane(0), from = iteration.first_plane(1);
   const int64_t size = element_bytes(out.dtype);
@@ -102,14 +125,11 @@ void copy_parts(const char* operation, const ConstView& whole, int axis, std::sp
   record_path(operation, type_name(whole.dtype), loops.target, kSplits ? "unzip" : "zip");
   const int count = static_cast<int>(parts.size()), team = team_size_moving(executor, traffic);
   const int64_t length = bytes_in(parts[0]) / size, piece = shared_block_elements(length, team);
-  const auto bytes_of = [](const ConstView& view) {
-    return static_cast<std::byte*>(const_cast<void*>(view.data));
-  };
   parallel_shares(executor, team, ceil_div(length, piece), [&](int64_t begin, int64_t end, int) {
     std::byte* runs[kMaxZipped];
-    for (int part = 0; part < count; ++part) runs[part] = bytes_of(parts[part]) + begin * piece * size;
-    (kSplits ? loops.unzip : loops.zip)(bytes_of(whole) + begin * piece * size * count, runs, count, size,
-                                        smaller(end * piece, length) - begin * piece);
+    for (int part = 0; part < count; ++part) runs[part] = as_operand(parts[part].data) + begin * piece * size;
+    (kSplits ? loops.unzip : loops.zip)(as_operand(whole.data) + begin * piece * size * count, runs, count,
+                                        size, smaller(end * piece, length) - begin * piece);
   });
 }
 

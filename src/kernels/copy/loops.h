@@ -18,6 +18,8 @@ struct CopyLoops {
   // The same past the caches, where both have contiguous rows. finish_streaming() has to follow.
   void (*stream)(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns);
   void (*finish_streaming)();
+  // Writes each element of contiguous rows 2 or 4 times over, as upsampling does.
+  void (*repeat)(const Matrix& from, const Matrix& to, int64_t rows, int64_t columns, int count);
   // joined[i][part] = parts[part][i] for `length` elements of `size` bytes, and the reverse.
   void (*zip)(std::byte* joined, std::byte* const* parts, int count, int64_t size, int64_t length);
   void (*unzip)(std::byte* joined, std::byte* const* parts, int count, int64_t size, int64_t length);

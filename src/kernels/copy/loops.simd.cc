@@ -88,6 +88,20 @@ void zip_any(std::byte* joined, std::byte* const* parts, int count, int64_t size
   });
 }
 
+void repeat_plane(const Matrix& source, const Matrix& target, int64_t rows, int64_t columns, int count) {
+  // Nearly all the traffic is writes. Into 16 MB, this gains a quarter over 2 KB.
+  constexpr int kAhead = 8192;
+  with_size(element_bytes(target.dtype), [&]<int kSize>() {
+    const Bytes from = bytes_of(source, kSize), to = bytes_of(target, kSize);
+    for (int64_t row = 0; row < rows; ++row) {
+      std::byte* const run = from.data + row * from.row;
+      std::byte* const parts[kMaxZipped] = {run, run, run, run};
+      (count == 2 ? zip_or_unzip<true, kSize, 2, kAhead>
+                  : zip_or_unzip<true, kSize, 4, kAhead>)(to.data + row * to.row, parts, columns);
+    }
+  });
+}
+
 // Whether a plane is 2 or 4 columns with no gaps.
 KERNLET_INLINE bool is_joined(Bytes plane, int64_t columns, int64_t size) {
   return (columns == 2 || columns == 4) && plane.column == size && plane.row == columns * size;
@@ -155,6 +169,7 @@ void finish_streams() { native::finish_streaming(); }
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(CopyLoops, copy_plane, stream_plane, finish_streams, zip_any<true>, zip_any<false>)
+KERNLET_EXPORT_LOOPS(CopyLoops, copy_plane, stream_plane, finish_streams, repeat_plane, zip_any<true>,
+                     zip_any<false>)
 
 }  // namespace kernlet

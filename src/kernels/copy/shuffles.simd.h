@@ -96,7 +96,8 @@ KERNLET_INLINE void zip_registers(native::Ints (&v)[kCount]) {
   order_pieces(v);
 }
 
-template <bool kZips, int kSize, int kCount>
+// Fetches what it writes kAhead bytes early.
+template <bool kZips, int kSize, int kCount, int kAhead = 2048>
 void zip_or_unzip(std::byte* joined, std::byte* const* given_parts, int64_t length) {
   constexpr int kWidth = native::kBytes / kSize;
   std::byte* parts[kCount];
@@ -110,6 +111,7 @@ void zip_or_unzip(std::byte* joined, std::byte* const* given_parts, int64_t leng
     native::Ints v[kCount];
     KERNLET_UNROLL
     for (int i = 0; i < kCount; ++i) v[i] = native::load_as<native::Ints>(place(kZips, i));
+    prefetch(place(kZips, 0), 2048);
     if constexpr (kZips) {
       zip_registers<kSize>(v);
     } else {
@@ -117,7 +119,7 @@ void zip_or_unzip(std::byte* joined, std::byte* const* given_parts, int64_t leng
     }
     KERNLET_UNROLL
     for (int i = 0; i < kCount; ++i) {
-      prefetch(place(!kZips, i), 2048);
+      prefetch(place(!kZips, i), kAhead);
       native::store_as(place(!kZips, i), v[i]);
     }
   }
