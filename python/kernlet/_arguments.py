@@ -83,8 +83,8 @@ def known(operation: str, name: str, value: Tensor, types: Collection[str] = TYP
     return array if array.dtype is dtype else array.view(dtype)
 
 
-def readable(operation: str, name: str, value: Tensor, types: Collection[str] = TYPE_NAMES) -> Array:
-    array = known(operation, name, value, types)
+def readable(operation: str, name: str, value: Tensor) -> Array:
+    array = known(operation, name, value)
     return array if array.flags.aligned else array.copy()
 
 
@@ -93,6 +93,16 @@ def writable(operation: str, name: str, value: Tensor) -> tuple[Array, Array]:
     array = known(operation, name, value)
     require_writable(operation, value, array, name)
     return value if isinstance(value, np.ndarray) else array, array if array.flags.aligned else array.copy()
+
+
+def zero_point(name: str, value: Tensor, signed: bool) -> Array:
+    array = as_array("matmul_integer", name, value)
+    limits = np.iinfo("int8" if signed else "uint8")
+    if array.dtype.kind not in "iu" or ((array < limits.min) | (array > limits.max)).any():
+        raise Error(
+            f"matmul_integer: {name} is {value!r:.60}; expected integers from {limits.min} to {limits.max}"
+        )
+    return known("matmul_integer", name, array.astype(limits.dtype))
 
 
 def floats(operation: str, name: str, value: Tensor) -> Array:

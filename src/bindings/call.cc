@@ -5,11 +5,8 @@
 #include "kernels/common/views.h"
 
 namespace kernlet::python {
-namespace {
 
-nb::object helper(const char* name) { return nb::module_::import_("kernlet._arguments").attr(name); }
-
-}  // namespace
+nb::object Call::helper(const char* name) { return nb::module_::import_("kernlet._arguments").attr(name); }
 
 View Call::hold(nb::object array, bool writable) {
   const Borrowed borrowed(converted_.emplace_back(std::move(array)), writable);
@@ -19,7 +16,7 @@ View Call::hold(nb::object array, bool writable) {
 
 ConstView Call::input(const char* name, nb::handle value) {
   if (const Borrowed borrowed(value); borrowed && !value.is_none()) return borrowed.view();
-  return hold(helper("readable")(operation_, name, value), false);
+  return converted(helper("readable")(operation_, name, value));
 }
 
 ConstView Call::number(const char* name, nb::handle value, DType like, bool keep_bits) {

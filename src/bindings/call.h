@@ -46,6 +46,11 @@ class Call {
     return finish();
   }
 
+ protected:
+  // A function of kernlet._arguments, and a view of the array that it returned.
+  static nb::object helper(const char* name);
+  ConstView converted(nb::object array) { return hold(std::move(array), false); }
+
  private:
   // An output that is not aligned, and the array that the kernel writes in its place.
   struct Detour {

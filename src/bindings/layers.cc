@@ -5,7 +5,7 @@
 #include "bindings/arrays.h"
 #include "bindings/call.h"
 #include "bindings/workspace.h"
-#include "kernels/attention/arguments.h"
+#include "core/require.h"
 #include "kernlet/attention.h"
 #include "kernlet/conv.h"
 #include "kernlet/recurrent.h"
@@ -28,10 +28,9 @@ nb::object run_attention(nb::handle q, nb::handle k, nb::handle v, nb::handle ma
   Dims shape = queries.shape;
   if (shape.rank() == 4) shape[3] = values.shape.last();
   const View result = call.result(out, shape, queries.dtype);
-  check_attention(queries, keys, values, options, result);
   return call.run([&] {
     attention(queries, keys, values, options, result,
-              workspace(attention_workspace_bytes(keys.shape[3], values.shape[3], threads())));
+              workspace(attention_workspace_bytes(keys.shape.last(), values.shape.last(), threads())));
   });
 }
 

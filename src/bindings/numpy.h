@@ -1,7 +1,6 @@
 #pragma once
 
 // NumPy arrays read in place, since the buffer protocol takes longer than a small kernel call does.
-// Anything else is left to the package, which converts it and calls again.
 
 #include <nanobind/nanobind.h>
 

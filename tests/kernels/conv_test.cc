@@ -9,7 +9,7 @@
 namespace kernlet {
 namespace {
 
-reference::Tensor tensor_of(const View& view) { return {as_images(view).shape, numbers_of(view)}; }
+using reference::tensor_of;
 
 TEST(Conv, EveryTailOfChannelsAndWindows) {
   for (int64_t size = 1; size <= 67; ++size) {

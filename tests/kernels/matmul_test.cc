@@ -383,7 +383,7 @@ TEST(Matmul, WrongArgumentsAreNamed) {
   EXPECT_REFUSED(matmul(a, b, a, workspace()), "out has shape [2, 3]; expected [2, 2]");
   EXPECT_REFUSED(matmul(a, b, {memory.data() + 5, {2, 2}}, workspace()), "out overlaps a");
   EXPECT_REFUSED(matmul(a, b, {memory.data() + 7, {2, 2}}, workspace()), "out overlaps b");
-  EXPECT_REFUSED(gemm(a, b, {memory.data() + 20, {2}}, 1, 1, out, workspace()), "out overlaps c");
+  EXPECT_REFUSED(gemm(a, b, {memory.data() + 20, {2}}, 1, 1, out, workspace()), "out partly overlaps c");
   EXPECT_REFUSED(gemm(a, b, a, 1, 1, out, workspace()), "c has shape [2, 3]");
   EXPECT_REFUSED(matmul_integer(a, b, {}, {}, out, workspace()), "a has type f32; expected one of u8, i8");
   EXPECT_REFUSED(PackedMatrix(View(memory.data(), {6})), "expected [K, N]");

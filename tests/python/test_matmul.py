@@ -230,7 +230,7 @@ U = np.ones((4, 4), np.uint8)
         (lambda: kernlet.matmul(F.reshape((1,) * 7 + F.shape), F), "9 axes"),
         (lambda: kernlet.matmul(F, F.copy(), out=F), "out overlaps a"),
         (lambda: kernlet.matmul(F.copy(), F, out=F.T), "out overlaps b"),
-        (lambda: kernlet.gemm(F.copy(), F.copy(), F[0], out=F), "out overlaps c"),
+        (lambda: kernlet.gemm(F.copy(), F.copy(), F[0], out=F), "out partly overlaps c"),
         (lambda: kernlet.matmul(F, F, out=np.empty((4, 3), np.float32)), r"out has shape \[4, 3\]"),
         (lambda: kernlet.matmul(F, F, out=np.empty((4, 4))), "out has type f64"),
         (lambda: kernlet.matmul(F, F, out=np.broadcast_to(F, (4, 4))), "not a writable array"),

@@ -43,16 +43,15 @@ struct ScratchLayout {
 // [tokens, width] of one head.
 template <class Void>
 Matrix head_of(const BasicView<Void>& view, int64_t sequence, int64_t head) {
-  auto* data = static_cast<std::byte*>(const_cast<void*>(static_cast<const void*>(view.data)));
-  return {data + (sequence * view.strides[0] + head * view.strides[1]) * element_bytes(view.dtype),
+  return {as_operand(view.data) +
+              (sequence * view.strides[0] + head * view.strides[1]) * element_bytes(view.dtype),
           view.strides[2], view.strides[3], view.dtype};
 }
 
 ConstView broadcast_mask(const ConstView& mask) {
   if (mask.absent()) return mask;
   ConstView full(mask.data, mask.dtype, {1, 1, 1, 1}, {0, 0, 0, 0});
-  for (int axis = 0; axis < mask.rank(); ++axis)
-    full.strides[4 - mask.rank() + axis] = mask.shape[axis] == 1 ? 0 : mask.strides[axis];
+  for (int axis = 0; axis < 4; ++axis) full.strides[axis] = broadcast_stride(mask, axis, 4);
   return full;
 }
 

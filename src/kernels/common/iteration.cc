@@ -4,19 +4,11 @@
 #include <utility>
 
 namespace kernlet {
-namespace {
-
-int64_t broadcast_stride(const ConstView& view, int axis, int rank) {
-  const int own = axis + view.rank() - rank;
-  return own < 0 || view.shape[own] == 1 ? 0 : view.strides[own];
-}
-
-}  // namespace
 
 Iteration::Iteration(const Dims& shape, Operands operands, Axes axes, Order order)
     : operands_(static_cast<int>(operands.size())) {
   for (int operand = 0; operand < operands_; ++operand) {
-    data_[operand] = static_cast<std::byte*>(const_cast<void*>(operands[operand]->data));
+    data_[operand] = as_operand(operands[operand]->data);
     types_[operand] = operands[operand]->dtype;
   }
   for (int axis = 0; axis < shape.rank(); ++axis) {

@@ -17,22 +17,24 @@ Dims broadcast_shape(const char* operation, const Dims& a, const Dims& b) {
   return shape;
 }
 
+bool broadcasts(const Dims& shape, const Dims& to) {
+  bool fits = shape.rank() <= to.rank();
+  for (int axis = 0; fits && axis < shape.rank(); ++axis)
+    fits = shape[axis] == 1 || shape[axis] == to[axis + to.rank() - shape.rank()];
+  return fits;
+}
+
 void require_broadcasts(const char* operation, const char* argument, const ConstView& view, const Dims& shape,
                         Types types) {
   require_valid(operation, argument, view, types);
-  bool fits = view.rank() <= shape.rank();
-  for (int axis = 0; fits && axis < view.rank(); ++axis)
-    fits = view.shape[axis] == 1 || view.shape[axis] == shape[axis + shape.rank() - view.rank()];
-  require(fits, operation, ": ", argument, " has shape ", view.shape, "; expected ", shape,
-          ", or one that broadcasts to it");
+  require(broadcasts(view.shape, shape), operation, ": ", argument, " has shape ", view.shape, "; expected ",
+          shape, ", or one that broadcasts to it");
 }
 
 bool is_in_place(const ConstView& input, const ConstView& out) {
   if (input.data != out.data || element_bytes(input.dtype) != element_bytes(out.dtype)) return false;
   for (int axis = 0; axis < out.rank(); ++axis) {
-    const int own = axis + input.rank() - out.rank();
-    if (out.shape[axis] > 1 && (own < 0 || input.shape[own] == 1 || input.strides[own] != out.strides[axis]))
-      return false;
+    if (out.shape[axis] > 1 && broadcast_stride(input, axis, out.rank()) != out.strides[axis]) return false;
   }
   return true;
 }

@@ -64,6 +64,14 @@ inline void require_output(const char* operation, const View& out, const Dims& e
 // The shape that both broadcast to, by NumPy's rules.
 Dims broadcast_shape(const char* operation, const Dims& a, const Dims& b);
 
+bool broadcasts(const Dims& shape, const Dims& to);
+
+// The stride of a view along an axis of the shape of `rank` axes that it is broadcast to.
+inline int64_t broadcast_stride(const ConstView& view, int axis, int rank) {
+  const int own = axis + view.rank() - rank;
+  return own < 0 || view.shape[own] == 1 ? 0 : view.strides[own];
+}
+
 // For an input that must broadcast to `shape`.
 void require_broadcasts(const char* operation, const char* argument, const ConstView& view, const Dims& shape,
                         Types types);
@@ -121,8 +129,7 @@ Row row_at(const BasicView<Void>& view, int64_t index = 0) {
     index /= view.shape[axis];
   }
   if (view.rank() > 1) offset += index * view.strides[0];
-  return advanced({const_cast<void*>(static_cast<const void*>(view.data)), view.strides.last(), view.dtype},
-                  offset);
+  return advanced({as_operand(view.data), view.strides.last(), view.dtype}, offset);
 }
 
 // Calls body(row index) for every row of `shape`, on as many threads as the work deserves.

@@ -42,8 +42,7 @@ void causal_conv1d(const ConstView& x, const ConstView& weight, const ConstView&
           const auto plane = [&](const ConstView& view) {
             if (view.absent()) return Matrix{};
             const void* data = view.rank() == 3 ? slice(view, 0, unit / blocks, 1).data : view.data;
-            return Matrix{static_cast<std::byte*>(const_cast<void*>(data)), view.strides[view.rank() - 2],
-                          view.strides.last(), view.dtype};
+            return Matrix{as_operand(data), view.strides[view.rank() - 2], view.strides.last(), view.dtype};
           };
           // A vector transpose is most of the saving in a single step.
           float taps[kMaxCausalWidth * kCausalChannels];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/conv/windows.h"
 #include "kernels/registry/inputs.h"
 #include "kernlet/conv.h"
 
@@ -14,6 +15,8 @@ struct Tensor {
     return numbers[((a * shape[1] + b) * shape[2] + c) * shape[3] + d];
   }
 };
+
+inline Tensor tensor_of(const View& view) { return {as_images(view).shape, numbers_of(view)}; }
 
 // Weights as ConvWeights keeps them.
 Tensor as_packed(Tensor weight, const ConvWeightsOptions& options);

@@ -7,7 +7,7 @@
 namespace kernlet {
 namespace {
 
-reference::Tensor tensor_of(const View& view) { return {as_images(view).shape, numbers_of(view)}; }
+using reference::tensor_of;
 
 WindowAxis draw_axis(Inputs& inputs, int64_t most_padding) {
   const auto draw = [&](int64_t lowest, int64_t highest) {

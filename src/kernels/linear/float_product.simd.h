@@ -68,7 +68,7 @@ void multiply_floats(const Product& product, Range bands, Range tokens, void* /*
   tiles.a_stride = sizeof(FloatActivations);
   tiles.sums = reinterpret_cast<std::byte*>(sums);
   for (int64_t band = bands.begin; band < bands.end; band += at_once) {
-    std::byte* weights = static_cast<std::byte*>(const_cast<void*>(product.weights)) + band * band_bytes;
+    std::byte* weights = as_operand(product.weights) + band * band_bytes;
     tiles.columns = smaller(at_once, bands.end - band) * kBandRows;
     tiles.sums_stride = tiles.columns * int64_t{sizeof(float)};
     for (int64_t begin = tokens.begin; begin < tokens.end; begin += kFloatSliceTokens) {

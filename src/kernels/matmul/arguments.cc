@@ -1,25 +1,7 @@
 #include "kernels/matmul/arguments.h"
 
-#include "core/overlap.h"
-
 namespace kernlet {
 namespace {
-
-bool broadcasts(const Dims& shape, const Dims& to) {
-  bool fits = shape.rank() <= to.rank();
-  for (int back = 1; fits && back <= shape.rank(); ++back) {
-    const int64_t size = shape[shape.rank() - back];
-    fits = size == 1 || size == to[to.rank() - back];
-  }
-  return fits;
-}
-
-bool same_elements(const ConstView& a, const ConstView& b) {
-  bool same = a.data == b.data && a.dtype == b.dtype && a.shape == b.shape;
-  for (int axis = 0; same && axis < a.rank(); ++axis)
-    same = a.shape[axis] == 1 || a.strides[axis] == b.strides[axis];
-  return same;
-}
 
 bool is_half(DType dtype) { return element_bytes(dtype) == 2; }
 
@@ -56,8 +38,8 @@ ProductArguments::ProductArguments(const char* operation, const ConstView& a, co
                        : is_half(a.dtype) && out.dtype == DType::f32 ? out.dtype
                                                                      : a.dtype;
   require_output(operation, out, product_shape(operation, a.shape, b.shape), {result});
-  require_apart("a", a);
-  if (!right.packed_) require_apart("b", b);
+  require_apart(operation, "a", a, out);
+  if (!right.packed_) require_apart(operation, "b", b, out);
 
   problem.m = has_rows_ ? a.shape[a.rank() - 2] : 1;
   problem.n = has_columns_ ? b.shape.last() : 1;
@@ -79,11 +61,10 @@ void ProductArguments::add_bias(const ConstView& c, double alpha, double beta) {
   problem.beta = beta;
   if (c.absent()) return;
   const DType dtype = problem[kA].dtype;
-  require_valid(operation_, "c", c, {is_half(dtype) && c.dtype == DType::f32 ? c.dtype : dtype});
-  require(broadcasts(c.shape, out_.shape), operation_, ": c has shape ", c.shape,
-          "; expected one that broadcasts to ", out_.shape);
+  require_broadcasts(operation_, "c", c, out_.shape,
+                     {is_half(dtype) && c.dtype == DType::f32 ? c.dtype : dtype});
   if (beta == 0) return;
-  if (!same_elements(c, out_)) require_apart("c", c);
+  require_apart_or_in_place(operation_, "c", c, out_);
   place(kC, c, has_rows_, has_columns_);
 }
 
@@ -101,7 +82,7 @@ void ProductArguments::add_zero_points(const ConstView& of_a, const ConstView& o
     const Dims flat{by_row ? problem.m : problem.n}, full(std::span(sizes, batch.rank + 2));
     require(broadcasts(zero.shape, zero.rank() == 1 ? flat : full), operation_, ": ", argument, " has shape ",
             zero.shape, "; expected one number, ", flat, " or ", full);
-    require_apart(argument, zero);
+    require_apart(operation_, argument, zero, out_);
     place(operand, zero, true, zero.rank() > 1 || !by_row);
   }
 }
@@ -131,16 +112,12 @@ void ProductArguments::place(Operand operand, const ConstView& view, bool has_ro
   int axis = view.rank();
   const auto next_stride = [&] { return --axis < 0 || view.shape[axis] == 1 ? 0 : view.strides[axis]; };
   Matrix& matrix = problem[operand];
-  matrix.data = static_cast<std::byte*>(const_cast<void*>(view.data));
+  matrix.data = as_operand(view.data);
   matrix.dtype = view.dtype;
   matrix.column_stride = has_columns ? next_stride() : 0;
   matrix.row_stride = has_rows ? next_stride() : 0;
   for (int outer = batch.rank - 1; outer >= 0; --outer)
     batch.strides[outer][operand] = next_stride() * element_bytes(view.dtype);
-}
-
-void ProductArguments::require_apart(const char* argument, const ConstView& view) const {
-  require(!may_overlap(view, out_), operation_, ": out overlaps ", argument, "; expected memory of its own");
 }
 
 }  // namespace kernlet

@@ -35,7 +35,6 @@ class ProductArguments {
   // `view` has the batch's axes, then a row axis if `has_rows`, then a column axis if `has_columns`.
   // Leading axes may be missing.
   void place(Operand operand, const ConstView& view, bool has_rows, bool has_columns);
-  void require_apart(const char* argument, const ConstView& view) const;
 
   const char* operation_;
   const View& out_;

@@ -30,7 +30,7 @@ PackedMatrix::PackedMatrix(const ConstView& b, std::span<std::byte> storage, Exe
   data_ = borrow_or_allocate("PackedMatrix", storage, storage_bytes(dtype_, rows_, columns_), true);
 
   const Arithmetic& math = arithmetic_for(dtype_);
-  const Matrix source{static_cast<std::byte*>(const_cast<void*>(b.data)), b.strides[0], b.strides[1], dtype_};
+  const Matrix source{as_operand(b.data), b.strides[0], b.strides[1], dtype_};
   const Panels panels = constant_panels(data_.get(), dtype_, rows_);
   // Square pieces, so that both the reads and the writes come in long runs.
   constexpr int64_t kSide = 256;

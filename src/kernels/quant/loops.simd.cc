@@ -17,7 +17,7 @@ void copy(Row from, Row to, int64_t length) {
 template <DType kType>
 constexpr QuantLoops::ForFormat float_loops() {
   return {[](const void* stored, Row out, int64_t length) {
-            copy({const_cast<void*>(stored), 1, kType}, out, length);
+            copy({as_operand(stored), 1, kType}, out, length);
           },
           [](Row x, void* stored, int64_t length) {
             copy(x, {stored, 1, kType}, length);

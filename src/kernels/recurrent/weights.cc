@@ -14,8 +14,7 @@ constexpr int64_t kMaxWidth = int64_t{1} << 24;
 void pack_tile(const PackedRecurrent& packed, const ConstView& weight, int64_t depth, int64_t tile,
                float* to) {
   std::fill_n(to, kGateColumns * depth, 0.0F);
-  const Matrix source{static_cast<std::byte*>(const_cast<void*>(weight.data)), weight.strides[1],
-                      weight.strides[0], DType::f32};
+  const Matrix source{as_operand(weight.data), weight.strides[1], weight.strides[0], DType::f32};
   for (int64_t column = 0; column < kGateColumns && !weight.absent(); column += kLanes) {
     const int64_t unit = tile * packed.tile_units + column % packed.tile_units;
     if (unit >= packed.hidden) continue;
