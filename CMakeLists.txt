@@ -7,6 +7,10 @@ option(KERNLET_BUILD_PYTHON "Build the Python module" OFF)
 option(KERNLET_WERROR "Treat warnings as errors" OFF)
 set(KERNLET_MAX_ISA "" CACHE STRING "The highest target to compile, such as avx2; all by default")
 set(KERNLET_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+set(ONNXRUNTIME_ROOT "" CACHE PATH "A conda prefix or release of ONNX Runtime, whose headers the plugin needs")
+if(NOT ONNXRUNTIME_ROOT)
+  set(ONNXRUNTIME_ROOT "$ENV{ONNXRUNTIME_ROOT}")
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -54,6 +58,10 @@ kernlet_compile_for_each_target(kernlet ${loop_sources})
 
 if(KERNLET_BUILD_PYTHON)
   add_subdirectory(src/bindings)
+endif()
+
+if(ONNXRUNTIME_ROOT AND NOT KERNLET_SANITIZE)
+  add_subdirectory(src/onnx)
 endif()
 
 if(KERNLET_BUILD_MICROBENCH)

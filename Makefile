@@ -7,14 +7,17 @@ WERROR ?= OFF
 # Other versions format differently.
 CLANG_FORMAT ?= clang-format-14
 CLANG_TIDY ?= clang-tidy-14
+# For the plugin's headers: a conda prefix or a release archive. This one is installed when it is needed.
+ONNXRUNTIME_ROOT ?= $(CURDIR)/.venv/onnxruntime
 
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 PIP := "$(BIN)/python" -m pip --quiet --disable-pip-version-check
 CONFIGURE := "$(BIN)/cmake" --log-level=WARNING -DKERNLET_WERROR=$(WERROR) "-DPython_EXECUTABLE=$(BIN)/python"
+WITH_PLUGIN := "-DONNXRUNTIME_ROOT=$(ONNXRUNTIME_ROOT)"
 BUILD := "$(BIN)/cmake" --build
 
-.PHONY: run build build-tests test test-oracles test-sanitize test-old-cpus lint format bench microbench wheel googletest clean
+.PHONY: run build onnx build-tests test test-oracles test-sanitize test-old-cpus lint format bench microbench wheel googletest headers clean
 .NOTPARALLEL:
 
 run: build
@@ -24,15 +27,19 @@ build: .venv/installed
 	@test -f build/dev/build.ninja || $(CONFIGURE) --preset dev
 	@$(BUILD) build/dev --target _core
 
-build-tests: .venv/installed googletest
-	$(CONFIGURE) --preset dev -DKERNLET_BUILD_TESTS=ON
+onnx: headers .venv/group-onnx
+	@$(CONFIGURE) --preset dev $(WITH_PLUGIN)
+	@$(BUILD) build/dev --target _core kernlet_onnx
+
+build-tests: .venv/installed googletest headers
+	$(CONFIGURE) --preset dev $(WITH_PLUGIN) -DKERNLET_BUILD_TESTS=ON
 	$(BUILD) build/dev
 
 test: build-tests .venv/group-test
 	"$(BIN)/ctest" --test-dir build/dev --verbose
 	"$(BIN)/pytest" --quiet
 
-test-oracles: build .venv/group-test .venv/group-oracles
+test-oracles: onnx .venv/group-test .venv/group-oracles
 	"$(BIN)/pytest" --quiet tests/oracles
 
 # The same binary on CPUs without AVX and without AVX-512. Needs qemu-user, which cannot fork a
@@ -51,13 +58,13 @@ preset-%: .venv/installed googletest
 
 SOURCES = $(shell git ls-files '*.h' '*.cc')
 
-lint: .venv/installed .venv/group-test .venv/group-lint googletest
+lint: .venv/installed .venv/group-test .venv/group-lint googletest headers
 	$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/ruff" check .
 	"$(BIN)/mypy"
 	"$(BIN)/python" tools/check_layers.py
-	$(CONFIGURE) --preset lint
+	$(CONFIGURE) --preset lint $(WITH_PLUGIN)
 	$(BUILD) build/lint --target kernlet_loops kernlet_revision
 	"$(BIN)/python" tools/check_weak_symbols.py build/lint
 	"$(BIN)/python" tools/tidy.py $(CLANG_TIDY) build/lint
@@ -66,7 +73,7 @@ format: .venv/group-lint
 	$(CLANG_FORMAT) -i $(SOURCES)
 	"$(BIN)/ruff" format .
 
-bench: build .venv/group-bench
+bench: onnx .venv/group-bench
 	"$(BIN)/kernlet" bench $(ARGS)
 
 # Needs Google Benchmark: libbenchmark-dev on Debian.
@@ -75,14 +82,20 @@ microbench: .venv/installed
 	@$(BUILD) build/dev --target kernlet_microbench
 	build/dev/benchmarks/kernlet_microbench $(ARGS)
 
-wheel: .venv/installed
-	$(PIP) wheel --no-deps --wheel-dir dist .
+wheel: headers
+	ONNXRUNTIME_ROOT="$(ONNXRUNTIME_ROOT)" $(PIP) wheel --no-deps --wheel-dir dist .
 
 googletest:
 	@sh tools/install_googletest.sh
 
+headers: .venv/installed $(if $(filter file,$(origin ONNXRUNTIME_ROOT)),.venv/headers)
+
+.venv/headers: | .venv/group-headers
+	@"$(BIN)/python" tools/install_onnxruntime_headers.py .venv/onnxruntime
+	@touch $@
+
 clean:
-	rm -rf build dist python/kernlet/_core*.so
+	rm -rf build dist python/kernlet/*.so
 
 # The package is installed in place, without CMake: the dev preset builds its module.
 .venv/installed: pyproject.toml

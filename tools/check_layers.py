@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["core", "simd", "kernels", "formats", "models", "loaders", "bindings"]
-# Models are wiring only, and know nothing of files.
-HIDDEN = {"models": {"formats"}}
+LAYERS = ["core", "simd", "kernels", "formats", "models", "loaders", "onnx", "bindings"]
+# Models are wiring only, and know nothing of files. The plugin and the module are built apart.
+HIDDEN = {"models": {"formats"}, "bindings": {"onnx"}}
 # Public headers that do not belong to the kernels.
 PUBLIC_LAYERS = {
     "core": ("cpu", "error", "executor", "half", "view"),

@@ -1,5 +1,6 @@
 """Fast, reproducible neural-network inference kernels for CPUs, and a language-model runner on them."""
 
+from kernlet import onnx
 from kernlet._attention import KVCache, attention, cached_attention, rope, rope_frequencies
 from kernlet._conv import (
     ConvWeights,
@@ -139,6 +140,7 @@ __all__ = [
     "multiply",
     "neg",
     "not_equal",
+    "onnx",
     "power",
     "quantize",
     "reciprocal",

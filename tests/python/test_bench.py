@@ -136,6 +136,7 @@ def test_the_suites_have_their_cases():
         "matmul": 214,
         "movement": 18,
         "norms": 162,
+        "onnx": 1393,
         "quant": 56,
     }
     for name, cases in names.items():

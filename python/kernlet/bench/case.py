@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kernlet import last_path
 from kernlet._arguments import Array
 
 KERNLET = "kernlet"
@@ -45,6 +46,8 @@ class Prepared:
     reset: Callable[[], object] | None = None
     # For byte products, `output` is on inputs too small to saturate. This checks the timed ones.
     is_exact: Callable[[], bool] = lambda: True
+    # Of Kernlet's kernel, once the case has run.
+    path: Callable[[], str] = last_path
 
 
 class CannotRun(Exception):

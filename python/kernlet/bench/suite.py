@@ -1,8 +1,9 @@
 """Reads the files in suites/. In a [[cases]] table, a list stands for one case with each of its values."""
 
 import itertools
+import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module, resources
 from typing import Any
 
@@ -48,7 +49,7 @@ def load(name: str, threads: list[int], model: str | None = None) -> Suite:
     file = tomllib.loads((_FILES / f"{name}.toml").read_text(encoding="utf-8"))
     workload = import_module(f"kernlet.bench.workloads.{file['workload']}")
     overrides = {} if model is None else workload.for_model(model)
-    cases = []
+    cases = _borrowed(name, threads, **file["borrowed"]) if "borrowed" in file else []
     for table in file["cases"]:
         for parameters in _combinations(file.get("defaults", {}) | table | overrides):
             label = f"{name}/{parameters.pop('name').format(**parameters)}"
@@ -60,6 +61,25 @@ def load(name: str, threads: list[int], model: str | None = None) -> Suite:
                 for count in counts
             ]
     return Suite(cases, [Floor(**floor) for floor in file.get("floors", [])], Sampling(**file["sampling"]))
+
+
+def _borrowed(
+    name: str, threads: list[int], workload: str, suites: list[str], skip: str, peers: list[str]
+) -> list[Case]:
+    """Other suites' cases, run by another workload."""
+    module = f"kernlet.bench.workloads.{workload}"
+    return [
+        replace(
+            case,
+            name=f"{name}/{case.name}",
+            workload=module,
+            peers=tuple(peers),
+            compared_as=f"{name}/{case.compared_as}",
+        )
+        for other in suites
+        for case in load(other, threads).cases
+        if not re.search(skip, case.name)
+    ]
 
 
 def _combinations(table: dict[str, Any]) -> list[dict[str, Any]]:

@@ -69,7 +69,7 @@ def _run_case(job: dict[str, Any], index: int) -> dict[str, Any]:
     else:
         prepared.call()
         answer["samples"] = [time.time() - job["started"] if case.measure == "start-up" else _peak_bytes()]
-    return answer | ({"path": kernlet.last_path()} if job["contestant"] == KERNLET else {})
+    return answer | ({"path": prepared.path()} if job["contestant"] == KERNLET else {})
 
 
 def run(job: dict[str, Any]) -> dict[str, Any]:

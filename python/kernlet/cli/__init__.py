@@ -5,7 +5,7 @@ import sys
 import typer
 
 from kernlet import Error
-from kernlet.cli import bench, machine, perplexity, text
+from kernlet.cli import bench, machine, onnx, perplexity, text
 from kernlet.cli.terminal import note
 
 app = typer.Typer(
@@ -15,7 +15,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
-for command in (text.run, text.chat, perplexity.perplexity, machine.info, machine.check, bench.bench):
+for command in (
+    text.run,
+    text.chat,
+    perplexity.perplexity,
+    machine.info,
+    machine.check,
+    bench.bench,
+    onnx.onnx,
+):
     app.command()(command)
 
 

@@ -21,6 +21,21 @@ def libraries() -> tuple[Any, Any]:
     return onnx, onnxruntime
 
 
+def session_options(threads: int) -> Any:
+    settings = libraries()[1].SessionOptions()
+    settings.intra_op_num_threads, settings.log_severity_level = threads, 4
+    return settings
+
+
+def stock_session(model: Any, settings: Any) -> Any:
+    runtime = libraries()[1]
+    errors = runtime.capi.onnxruntime_pybind11_state
+    try:
+        return runtime.InferenceSession(model, settings, ["CPUExecutionProvider"])
+    except (errors.NotImplemented, errors.InvalidGraph, errors.Fail) as error:
+        raise CannotRun(f"it has no kernel for this: {str(error)[-160:]}") from None
+
+
 class Graph:
     def __init__(self, opset: int = 21) -> None:
         self._onnx, self._runtime = libraries()
@@ -30,6 +45,7 @@ class Graph:
         self.outputs: dict[str, Array] = {}
         self.constants: dict[str, Array] = {}
         self._settings: list[Any] = []
+        self._values: list[Any] = []
 
     def type_of(self, dtype: Any) -> int:
         return int(self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
@@ -44,18 +60,17 @@ class Graph:
         self._settings.append(self._onnx.numpy_helper.from_array(np.array(values, dtype), name))
         return name
 
-    def bind(self, threads: int) -> Callable[[], object]:
-        helper, runtime = self._onnx.helper, self._runtime
-        settings = runtime.SessionOptions()
-        settings.intra_op_num_threads, settings.log_severity_level = threads, 4
+    def model(self, threads: int) -> tuple[bytes, Any]:
+        """With the session options, which hold only the addresses of this graph's constants."""
+        helper, runtime, settings = self._onnx.helper, self._runtime, session_options(threads)
         # Constants stay outside the model, which may hold only 2 GB.
         outside = [self._outside(name, array) for name, array in self.constants.items()]
-        values = [
+        self._values = [
             runtime.OrtValue.ortvalue_from_numpy_with_onnx_type(array, self.type_of(array.dtype))
             for array in self.constants.values()
         ]
-        if values:
-            settings.add_external_initializers(list(self.constants), values)
+        if self._values:
+            settings.add_external_initializers(list(self.constants), self._values)
         inputs, outputs = (
             [
                 helper.make_tensor_value_info(name, self.type_of(array.dtype), array.shape)
@@ -66,22 +81,16 @@ class Graph:
         graph = helper.make_graph(self._nodes, "case", inputs, outputs, outside + self._settings)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(CONTRIB, 1)]
         model = helper.make_model(graph, ir_version=10, opset_imports=opsets)
-        errors = runtime.capi.onnxruntime_pybind11_state
-        try:
-            session = runtime.InferenceSession(model.SerializeToString(), settings, ["CPUExecutionProvider"])
-        except (errors.NotImplemented, errors.InvalidGraph, errors.Fail) as error:
-            raise CannotRun(f"it has no kernel for this: {str(error)[-160:]}") from None
+        return model.SerializeToString(), settings
+
+    def bind(self, threads: int) -> Callable[[], object]:
+        session = stock_session(*self.model(threads))
         binding = session.io_binding()
         for attach, side in ((binding.bind_input, self.inputs), (binding.bind_output, self.outputs)):
             for name, array in side.items():
                 attach(name, "cpu", 0, self.type_of(array.dtype), array.shape, array.ctypes.data)
         call = partial(session.run_with_iobinding, binding)
-        vars(call)["arrays"] = (
-            self.inputs,
-            self.outputs,
-            self.constants,
-            values,
-        )  # it holds only their addresses
+        vars(call)["graph"] = self  # the binding holds only its arrays' addresses
         return call
 
     def _outside(self, name: str, array: Array) -> Any:

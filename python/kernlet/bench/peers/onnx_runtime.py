@@ -63,7 +63,7 @@ def _add_float_product(graph: Graph, p: Product, widens: bool) -> None:
         graph.add("Cast", [result], "out", to=graph.type_of(p.out.dtype))
 
 
-def product_call(p: Product, options: list[str], threads: int) -> Callable[[], object]:
+def product_graph(p: Product, options: list[str]) -> Graph:
     graph = Graph()
     if p.is_integer:
         _add_integer_product(graph, p, "u8u8" in options)
@@ -72,10 +72,14 @@ def product_call(p: Product, options: list[str], threads: int) -> Callable[[], o
     else:
         _add_float_product(graph, p, "f32" in options)
     graph.outputs["out"] = p.out
-    return graph.bind(threads)
+    return graph
 
 
-def operator_call(operator: Operator, options: list[str], threads: int) -> tuple[Call, Results]:
+def product_call(p: Product, options: list[str], threads: int) -> Callable[[], object]:
+    return product_graph(p, options).bind(threads)
+
+
+def operator_graph(operator: Operator, options: list[str]) -> tuple[Graph, Results]:
     graph = Graph()
     graph.inputs, graph.outputs, graph.constants = (
         dict(operator.inputs),
@@ -83,4 +87,9 @@ def operator_call(operator: Operator, options: list[str], threads: int) -> tuple
         dict(operator.constants),
     )
     results = operator.onnx(graph, options)
-    return graph.bind(threads), results if callable(results) else lambda: list(operator.outputs.values())
+    return graph, results if callable(results) else lambda: list(operator.outputs.values())
+
+
+def operator_call(operator: Operator, options: list[str], threads: int) -> tuple[Call, Results]:
+    graph, results = operator_graph(operator, options)
+    return graph.bind(threads), results

@@ -47,7 +47,7 @@ def _draw(random: np.random.Generator, shape: tuple[int, ...], dtype: Any, trans
     return array.T if transposed else array
 
 
-def _product(given: dict[str, Any]) -> Product:
+def draw_product(given: dict[str, Any]) -> Product:
     m, n, k = _sizes(given)
     batch = (given["batch"],) if "batch" in given else ()
     if given["dtype"] == "u8s8":
@@ -82,7 +82,7 @@ def _own_call(p: Product) -> Callable[[], object]:
 
 
 def prepare(case: Case, contestant: str) -> Prepared:
-    p = _product(case.parameters)
+    p = draw_product(case.parameters)
     if contestant == KERNLET:
         call = _own_call(p)
     else:

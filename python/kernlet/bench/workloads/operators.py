@@ -62,9 +62,13 @@ def define(given: dict[str, Any]) -> dict[str, Any]:
     return {"work": work, "tolerance": given.get("tolerance", _TOLERANCES[given["dtype"]])}
 
 
-def prepare(case: Case, contestant: str) -> Prepared:
-    given = case.parameters
+def build(given: dict[str, Any]) -> Operator:
     operator: Operator = _family(given).build(given, Arrays(given["dtype"]))
+    return operator
+
+
+def prepare(case: Case, contestant: str) -> Prepared:
+    operator = build(case.parameters)
     results: Results
     if contestant == KERNLET:
         call, results = operator.own(), lambda: list(operator.outputs.values())

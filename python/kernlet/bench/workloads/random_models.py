@@ -1,12 +1,12 @@
 """GGUF files of random weights in real models' shapes, kept in the user's cache folder."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from kernlet import Error, _core
+from kernlet.bench.workloads.cache import cached_file
 from kernlet.bench.workloads.random_blocks import random_rows
 
 # Part of each file's name. Raise it when what is written changes.
@@ -102,14 +102,6 @@ def write_model(path: Path, shape: Shape, file_type: str) -> None:
 
 
 def cached_model(shape: str, file_type: str) -> Path:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kernlet", "bench")
-    path = folder / f"{shape}-{file_type}-v{_VERSION}.gguf"
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}.partial")
-        try:
-            write_model(partial, SHAPES[shape], file_type)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    return path
+    return cached_file(
+        f"{shape}-{file_type}-v{_VERSION}.gguf", lambda path: write_model(path, SHAPES[shape], file_type)
+    )

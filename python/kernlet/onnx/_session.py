@@ -1,0 +1,42 @@
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from kernlet._core import Error
+from kernlet.onnx._plugin import PROVIDER, register, runtime
+
+_CPU = "CPUExecutionProvider"
+
+
+class InferenceSession(runtime().InferenceSession):  # type: ignore[misc]
+    """An `onnxruntime.InferenceSession` with Kernlet's provider in front of the CPU's.
+
+    `claim` is "faster" for the nodes that gain, or "all" for all that the plugin can run. Other arguments are
+    those of the base class.
+    """
+
+    def __init__(
+        self,
+        model: str | bytes | os.PathLike[str],
+        sess_options: Any = None,
+        claim: str = "faster",
+        *,
+        providers: Sequence[Any] | None = None,
+        provider_options: Sequence[dict[str, Any]] | None = None,
+        **others: Any,
+    ) -> None:
+        if claim not in ("faster", "all"):
+            raise Error(f"InferenceSession: claim is {claim!r:.60}; expected 'faster' or 'all'")
+        register()
+        entries: list[Any] = [(entry, {}) if isinstance(entry, str) else entry for entry in providers or ()]
+        if provider_options:
+            if len(provider_options) != len(entries):
+                raise Error("InferenceSession: expected as many provider_options as providers")
+            entries = [(name, options) for (name, _), options in zip(entries, provider_options, strict=True)]
+        chosen = dict(entries)
+        # The runtime does not tell a plugin how wide its pool is.
+        own = {"claim": claim, "threads": max(0, sess_options.intra_op_num_threads) if sess_options else 0}
+        chosen[PROVIDER] = own | chosen.pop(PROVIDER, {})
+        chosen[_CPU] = chosen.pop(_CPU, {})
+        # By default it would answer a failure by going on without the plugin.
+        super().__init__(model, sess_options, list(chosen.items()), **{"enable_fallback": 0} | others)

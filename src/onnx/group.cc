@@ -1,0 +1,99 @@
+#include "onnx/group.h"
+
+#include <cstring>
+
+#include "core/target.h"
+#include "onnx/operator.h"
+
+namespace kernlet::onnx {
+namespace {
+
+int place_among(const std::vector<std::string>& names, const std::string& name) {
+  const auto found = std::ranges::find(names, name);
+  return found == names.end() ? kNone : static_cast<int>(found - names.begin());
+}
+
+ConstView kept(ConstView constant, Arena& weights) {
+  const int64_t bytes = constant.shape.product() * element_bytes(constant.dtype);
+  if (bytes > 0) constant.data = std::memcpy(weights.allocate(bytes).data(), constant.data, bytes);
+  return constant;
+}
+
+// The runtime computes half types in f32, and does not round them between its nodes. Nor does a group, where
+// it can.
+DType stored_type(const Graph& graph, const Value& value, bool leaves_group) {
+  const auto is_matmul = [](const Node& node) { return node.is("MatMul") || node.type == "MatMulBias"; };
+  const auto takes_f32 = [&](int place) {
+    const Node& node = graph.nodes[place];
+    return mixes_floats(node) || (is_matmul(node) && graph.values[node.inputs[1]].constant.absent());
+  };
+  const Node& producer = graph.nodes[value.producer];
+  const bool gives_f32 = (mixes_floats(producer) && !producer.type.starts_with("Cast")) ||
+                         is_matmul(producer) || producer.is("Gemm");
+  const bool widens = element_bytes(*value.dtype) == 2 && !leaves_group && gives_f32 &&
+                      std::ranges::all_of(value.consumers, takes_f32);
+  return widens ? DType::f32 : *value.dtype;
+}
+
+Step::Output output_of(const Graph& graph, int place, const std::vector<std::string>& results) {
+  if (place == kNone) return {kNone, DType::f32, kNone};
+  const int result = place_among(results, graph.values[place].name);
+  return {place, stored_type(graph, graph.values[place], result != kNone), result};
+}
+
+}  // namespace
+
+Group::Group(const Graph& graph, const std::vector<std::string>& inputs,
+             const std::vector<std::string>& outputs, Arena& weights)
+    : value_count_(graph.values.size()) {
+  std::vector<int> last_step(value_count_, kNone);
+  for (int place = 0; place < std::ssize(graph.nodes); ++place) {
+    const Node& node = graph.nodes[place];
+    if (node.sources.empty()) continue;
+    NodeReader reader(graph, node, &weights);
+    Step& step = steps_.emplace_back();
+    nodes_.push_back(place);
+    step.label = text_of(node.type, " node '", node.name, "'");
+    step.compute = reader.build();
+    step.inputs = reader.inputs_at_run_time();
+    const auto note_use = [&](int value) {
+      if (value != kNone) last_step[value] = static_cast<int>(steps_.size()) - 1;
+    };
+    std::ranges::for_each(step.inputs, note_use);
+    std::ranges::for_each(node.outputs, note_use);
+    for (const int output : node.outputs) step.outputs.push_back(output_of(graph, output, outputs));
+  }
+
+  for (int place = 0; place < std::ssize(graph.values); ++place) {
+    const Value& value = graph.values[place];
+    if (last_step[place] == kNone) continue;
+    if (value.producer != kNone) {
+      steps_[last_step[place]].last_uses.push_back(place);
+    } else if (!value.constant.absent()) {
+      constants_.emplace_back(place, kept(value.constant, weights));
+    } else {
+      const int index = place_among(inputs, value.name);
+      require(index != kNone, "the runtime does not pass the value '", value.name,
+              "' to the nodes that take it");
+      inputs_.emplace_back(place, index);
+    }
+  }
+}
+
+void Group::run_steps(Frame& frame, Results& results, Executor& executor, const Observer& observer) const {
+  record_path(nullptr, nullptr, Target::portable);
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    const Step& step = steps_[index];
+    std::vector<std::string> paths;
+    Run run(step, frame, results, executor, observer ? &paths : nullptr);
+    try {
+      step.compute(run);
+    } catch (const Error& error) {
+      fail(step.label, ": ", error.what());
+    }
+    run.finish();
+    if (observer) observer(nodes_[index], paths);
+  }
+}
+
+}  // namespace kernlet::onnx

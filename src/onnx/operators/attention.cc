@@ -1,0 +1,195 @@
+#include "kernlet/attention.h"
+
+#include "kernels/attention/arguments.h"
+#include "kernlet/copy.h"
+#include "onnx/operator.h"
+
+namespace kernlet::onnx {
+namespace {
+
+void attend(Run& run, const ConstView& q, const ConstView& k, const ConstView& v,
+            const AttentionOptions& options, const View& out) {
+  const Workspace workspace =
+      run.workspace(attention_workspace_bytes(k.shape.last(), v.shape.last(), run.threads()));
+  attention(q, k, v, options, out, workspace, run.executor());
+}
+
+// For an axis that holds this many heads. One of unknown size passes.
+void require_width(const NodeReader& node, int index, int axis, int64_t heads) {
+  const int64_t size = node.input(index).shape->at(axis);
+  require(size != 0 && size / std::max<int64_t>(heads, 1) <= kMaxAttentionWidth,
+          "a head is empty, or wider than ", kMaxAttentionWidth);
+}
+
+// Keys or values with their past before them, which are then an output too.
+ConstView with_past(Run& run, const ConstView& past, const ConstView& current, int output) {
+  if (past.absent()) {
+    if (run.wants(output)) copy(current, run.output(output, current.shape), run.executor());
+    return current;
+  }
+  Dims shape = current.shape;
+  shape[2] += past.shape[2];
+  const View all = run.wants(output) ? run.output(output, shape) : run.scratch(shape, current.dtype);
+  const ConstView parts[] = {past, current};
+  concat(parts, 2, all, run.executor());
+  return all;
+}
+
+AttentionOptions read_options(NodeReader& node) {
+  require(!node.has_output(3), "the output of scores is not taken");
+  node.ignore("qk_matmul_output_mode");
+  node.expect("softmax_precision", 1);
+  const int64_t left = node.integer("left_window_size", -1), right = node.integer("right_window_size", -1);
+  AttentionOptions options{.causal = node.flag("is_causal") || right == 0,
+                           .scale = node.attribute<float>("scale"),
+                           .softcap = node.real("softcap", 0)};
+  require(options.softcap >= 0, "softcap is negative");
+  require(left >= -1 && left < INT64_MAX && right >= -1 && right <= 0 && (options.causal || left == -1),
+          "its window reaches past the query");
+  if (left >= 0) options.window = left + 1;
+  return options;
+}
+
+// Whether the heads of the result are joined next, which then needs no copy if each token's lie together.
+bool joins_heads(const NodeReader& node) {
+  return std::ranges::any_of(node.output(0).consumers, [&](int place) {
+    const Node& next = node.graph().nodes[place];
+    const auto* order = next.find<std::vector<int64_t>>("perm");
+    return next.is("Transpose") && order != nullptr && *order == std::vector<int64_t>{0, 2, 1, 3};
+  });
+}
+
+View heads_output(Run& run, const Dims& shape, bool by_tokens) {
+  return by_tokens ? run.output_by_tokens(shape) : run.output(0, shape);
+}
+
+Compute build_attention(NodeReader& node) {
+  const int rank = node.known_rank(0);
+  const int64_t query_heads = node.integer("q_num_heads", 0), key_heads = node.integer("kv_num_heads", 0);
+  require((rank == 3 || rank == 4) && node.known_rank(1) == rank && node.known_rank(2) == rank,
+          "Q, K and V must all have 3 axes or 4");
+  require(node.has_input(4) == node.has_input(5) && !(node.has_input(4) && node.has_input(6)),
+          "it has half a past, or a past and lengths");
+  for (const int index : {1, 2}) {
+    node.require_type(index, kFloatTypes);
+    require_width(node, index, rank - 1, rank == 3 ? key_heads : 1);
+  }
+  node.require_type(3, {DType::boolean, DType::f32, DType::f16, DType::bf16});
+  return [=, fixed = read_options(node), by_tokens = joins_heads(node)](Run& run) {
+    const auto input = [&](const char* name, int index, int64_t heads) {
+      const ConstView& view = run.input(index);
+      require(view.rank() == rank, name, " has shape ", view.shape, "; expected ", rank, " axes");
+      return rank == 3 ? by_heads(name, view, heads) : view;
+    };
+    const ConstView q = input("Q", 0, query_heads);
+    ConstView k = with_past(run, run.input(4), input("K", 1, key_heads), 1),
+              v = with_past(run, run.input(5), input("V", 2, key_heads), 2);
+    AttentionOptions options = fixed;
+    options.mask = run.input(3);
+    options.lengths = run.input(6);
+    if (options.causal && options.lengths.absent()) options.causal_offset = run.input(4).shape[2];
+    // A short mask hides the keys past its end.
+    if (const int64_t shown = options.mask.shape.last();
+        options.mask.rank() > 0 && shown < k.shape[2] && k.shape[2] == v.shape[2])
+      k = slice(k, 2, 0, shown), v = slice(v, 2, 0, shown);
+    const View out =
+        rank == 3
+            ? by_heads("Y", run.output(0, {q.shape[0], q.shape[2], q.shape[1] * v.shape[3]}), q.shape[1])
+            : heads_output(run, {q.shape[0], q.shape[1], q.shape[2], v.shape[3]}, by_tokens);
+    attend(run, q, k, v, options, out);
+  };
+}
+
+// softmax(scale * q @ k + mask) @ v for 3 or 4 axes, with the broadcasting of the nodes that it stands for.
+Compute build_fused_attention(NodeReader& node) {
+  const int rank = node.known_rank(0);
+  require((rank == 3 || rank == 4) && node.known_rank(1) == rank && node.known_rank(2) == rank &&
+              (!node.has_input(3) || node.known_rank(3) <= rank),
+          "Q, K and V must all have 3 axes or 4");
+  require_width(node, 0, rank - 1, 1);
+  require_width(node, 2, rank - 1, 1);
+  return [rank, scale = node.real("scale", 1), by_tokens = joins_heads(node)](Run& run) {
+    const auto input = [&](int index) {
+      ConstView view = run.input(index);
+      require(view.rank() == rank || (index == 3 && view.rank() < rank), "an input has shape ", view.shape,
+              "; expected ", rank, " axes");
+      while (view.rank() < 4) view = with_axis(view, 0);
+      return view;
+    };
+    const ConstView q = input(0), k = permuted(input(1), {0, 1, 3, 2}), v = input(2),
+                    mask = run.input(3).absent() ? ConstView{} : input(3);
+    require(q.shape[3] == k.shape[3], "the queries have shape ", run.input(0).shape,
+            " and the transposed keys ", run.input(1).shape);
+    Dims scores = broadcast_shape("queries and keys", {q.shape[0], q.shape[1], q.shape[2], 1},
+                                  {k.shape[0], k.shape[1], 1, k.shape[2]});
+    scores = broadcast_shape("scores and mask", scores, mask.shape);
+    scores = broadcast_shape("scores and values", scores, {v.shape[0], v.shape[1], 1, 1});
+    require(v.shape[2] == scores[3], "there are ", scores[3], " keys, but the values have shape ",
+            run.input(2).shape);
+    const int64_t batch = scores[0], heads = scores[1], tokens = scores[2], width = v.shape[3],
+                  key_heads = k.shape[1] == 1 && v.shape[1] == 1 ? 1 : heads;
+    const View out = rank == 3 ? with_axis(run.output(0, {heads, tokens, width}), 0)
+                               : heads_output(run, {batch, heads, tokens, width}, by_tokens);
+    if (out.shape.product() == 0) return;
+    attend(run, broadcast_to("Q", q, {batch, heads, tokens, q.shape[3]}),
+           broadcast_to("K", k, {batch, key_heads, scores[3], k.shape[3]}),
+           broadcast_to("V", v, {batch, key_heads, scores[3], width}), {.mask = mask, .scale = scale}, out);
+  };
+}
+
+// The rows of a table of cosines or sines for each token, as [batch, 1, tokens, pairs].
+ConstView angles_of(Run& run, int input, int64_t pairs) {
+  const ConstView &table = run.input(input), &positions = run.input(3);
+  require(table.rank() == (positions.absent() ? 3 : 2) && table.shape.last() == pairs,
+          "a table of angles has shape ", table.shape, "; expected ",
+          positions.absent() ? "[batch, tokens, " : "[positions, ", pairs, "]");
+  if (positions.absent()) return with_axis(table, 1);
+  require(positions.rank() == 2, "position_ids has shape ", positions.shape, "; expected [batch, tokens]");
+  const ConstView ids = run.dense(positions);
+  const View rows = run.scratch({ids.shape.product(), pairs}, table.dtype);
+  for (int64_t token = 0; token < rows.shape[0]; ++token) {
+    const int64_t position = integer_at(ids, token);
+    require(position >= 0 && position < table.shape[0], "position ", position,
+            " is out of range for a table of ", table.shape[0]);
+    copy(picked(table, 0, position), picked(rows, 0, token), this_thread());
+  }
+  return run.reshape(rows, {ids.shape[0], 1, ids.shape[1], pairs});
+}
+
+Compute build_rotary(NodeReader& node) {
+  return [interleaved = node.flag("interleaved"), heads = node.integer("num_heads", 0),
+          turned = node.integer("rotary_embedding_dim", 0)](Run& run) {
+    const ConstView& given = run.input(0);
+    require(given.rank() == 3 || given.rank() == 4, "X has shape ", given.shape, "; expected 3 axes or 4");
+    const View result = run.output(0, given.shape),
+               out = given.rank() == 3 ? by_heads("X", result, heads) : result;
+    const ConstView x = given.rank() == 3 ? by_heads("X", given, heads) : given;
+    const int64_t width = x.shape[3], pairs = (turned == 0 ? width : turned) / 2;
+    require(turned >= 0 && turned <= width && (turned == 0 ? width : turned) % 2 == 0,
+            "rotary_embedding_dim is ", turned, " for heads of ", width, "; expected an even part of a head");
+    const auto half = [&](const auto& view, int which) {
+      return stepped(view, 3, which * (interleaved ? 1 : pairs), pairs, interleaved ? 2 : 1);
+    };
+    const ConstView operands[] = {half(x, 0), half(x, 1), angles_of(run, 1, pairs), angles_of(run, 2, pairs)};
+    using enum Function;
+    constexpr ChainStep kFirst[] = {{multiply, {0, 2}}, {multiply, {1, 3}}, {subtract, {4, 5}}},
+                        kSecond[] = {{multiply, {0, 3}}, {multiply, {1, 2}}, {add, {4, 5}}};
+    if (2 * pairs < width)
+      copy(slice(x, 3, 2 * pairs, width - 2 * pairs), slice(out, 3, 2 * pairs, width - 2 * pairs),
+           run.executor());
+    chain(operands, kFirst, half(out, 0), run.executor());
+    chain(operands, kSecond, half(out, 1), run.executor());
+  };
+}
+
+constexpr Operator kOperators[] = {
+    {"", "Attention", 23, kFloatTypes, Worth::gains, build_attention},
+    {"", "RotaryEmbedding", 23, kFloatTypes, Worth::joins, build_rotary},
+    {kFusedDomain, "Attention", 1, kFloatTypes, Worth::gains, build_fused_attention},
+};
+
+}  // namespace
+
+std::span<const Operator> attention_operators() { return kOperators; }
+
+}  // namespace kernlet::onnx

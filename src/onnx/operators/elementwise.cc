@@ -1,0 +1,177 @@
+// Each elementwise operator is a formula, so that neighbours can run as one pass.
+
+#include "onnx/operators/elementwise.h"
+
+#include "kernels/elementwise/functions.h"
+
+namespace kernlet::onnx {
+namespace {
+
+using enum Function;
+
+struct Computation {
+  // The node's inputs that the formula numbers from 0.
+  std::vector<int> inputs;
+  Formula formula;
+
+  void operator()(Run& run) const {
+    ConstView views[kMaxChainInputs];
+    size_t count = 0;
+    Dims shape;
+    for (const int input : inputs)
+      shape = broadcast_shape("the inputs", shape, (views[count++] = run.input(input)).shape);
+    for (const float& literal : formula.literals) views[count++] = {&literal, {}, {}};
+    evaluate(formula.steps.size() == 1 ? info(formula.steps[0].function).name : "chain", {views, count},
+             formula.steps, run.output_in_place(shape, run.input_count()), run.executor());
+  }
+};
+
+// Takes all the inputs that are present.
+Compute computation(NodeReader& node, std::vector<ChainStep> steps, std::vector<float> literals = {}) {
+  Computation result{{}, {std::move(literals), std::move(steps)}};
+  const bool is_choice = result.formula.steps[0].function == where || node.node().domain == kFusedDomain;
+  std::optional<bool> has_reals;
+  for (int index = 0; index < std::ssize(node.node().inputs); ++index) {
+    if (!node.has_input(index)) continue;
+    result.inputs.push_back(index);
+    const DType dtype = *node.input(index).dtype;
+    if (dtype == DType::boolean && is_choice && (index == 0 || node.node().domain == kFusedDomain)) continue;
+    node.require_type(index, kNumberTypes);
+    require(has_reals.value_or(is_real(dtype)) == is_real(dtype), "it mixes floats and integers");
+    has_reals = is_real(dtype);
+  }
+  require(result.inputs.size() + result.formula.literals.size() <= kMaxChainInputs, "it has over ",
+          kMaxChainInputs, " inputs");
+  return result;
+}
+
+template <Function kFunction>
+Compute plain(NodeReader& node) {
+  return computation(node, {{kFunction, {0, 1, 2}}});
+}
+
+template <Function kFunction>
+Compute folded(NodeReader& node) {
+  const int count = static_cast<int>(node.node().inputs.size());
+  if (count == 1) return [](Run& run) { run.forward(0, run.input(0)); };
+  std::vector<ChainStep> steps;
+  for (int index = 1; index < count; ++index)
+    steps.push_back({kFunction, {index == 1 ? 0 : count + index - 2, index}});
+  return computation(node, steps);
+}
+
+Compute build_power(NodeReader& node) {
+  const Value &base = node.input(0), &exponent = node.input(1);
+  // Exporters write squares and cubes this way.
+  if (fits_within(exponent, base) && is_real(*base.dtype)) {
+    if (exponent.number() == 2) return Computation{{0}, {{}, {{multiply, {0, 0}}}}};
+    if (exponent.number() == 3) return Computation{{0}, {{}, {{multiply, {0, 0}}, {multiply, {1, 0}}}}};
+  }
+  return plain<power>(node);
+}
+
+Compute build_gelu(NodeReader& node) {
+  const std::string form = node.text("approximate", "none");
+  require(form == "none" || form == "tanh", "approximate is ", form, "; none and tanh are taken");
+  return form == "none" ? plain<gelu>(node) : plain<gelu_tanh>(node);
+}
+
+Compute build_fast_gelu(NodeReader& node) {
+  return node.has_input(1) ? computation(node, {{add, {0, 1}}, {gelu_tanh, {2}}}) : plain<gelu_tanh>(node);
+}
+
+// x * sigmoid(alpha * x)
+Compute swish(NodeReader& node, float alpha) {
+  if (alpha == 1) return plain<silu>(node);
+  return computation(node, {{multiply, {0, 1}}, {sigmoid, {2}}, {multiply, {0, 3}}}, {alpha});
+}
+
+Compute build_clip(NodeReader& node) {
+  if (node.has_input(1) == node.has_input(2))
+    return node.has_input(1) ? plain<clip>(node) : Compute([](Run& run) { run.forward(0, run.input(0)); });
+  return node.has_input(1) ? plain<maximum>(node) : plain<minimum>(node);
+}
+
+Compute build_cast(NodeReader& node) {
+  // The first is the output's type. The others are for 8-bit floats.
+  for (const char* name : {"to", "saturate", "round_mode"}) node.ignore(name);
+  return [](Run& run) { cast(run.input(0), run.output_in_place(run.input(0).shape), run.executor()); };
+}
+
+Compute build_chain(NodeReader& node) {
+  const Formula formula = *node.attribute<Formula>("formula");
+  require(formula.steps.size() <= kMaxChainSteps, "it has over ", kMaxChainSteps, " steps");
+  return computation(node, formula.steps, formula.literals);
+}
+
+constexpr Types kFlagType = {DType::boolean};
+
+constexpr Operator kOperators[] = {
+    {"", "Abs", 6, kNumberTypes, Worth::gains, plain<abs>},
+    {"", "Neg", 6, kNumberTypes, Worth::gains, plain<neg>},
+    {"", "Exp", 6, kRealTypes, Worth::gains, plain<exp>},
+    {"", "Log", 6, kRealTypes, Worth::gains, plain<log>},
+    {"", "Tanh", 6, kRealTypes, Worth::gains, plain<tanh>},
+    {"", "Erf", 9, kRealTypes, Worth::gains, plain<erf>},
+    {"", "Sigmoid", 6, kRealTypes, Worth::gains, plain<sigmoid>},
+    {"", "Softplus", 1, kRealTypes, Worth::gains, plain<softplus>},
+    {"", "Mish", 18, kRealTypes, Worth::gains, plain<mish>},
+    {"", "Relu", 6, kRealTypes, Worth::gains, plain<relu>},
+    {"", "Sqrt", 6, kRealTypes, Worth::gains, plain<sqrt>},
+    {"", "Reciprocal", 6, kRealTypes, Worth::gains, plain<reciprocal>},
+    {"", "Sin", 7, kRealTypes, Worth::gains, plain<sin>},
+    {"", "Cos", 7, kRealTypes, Worth::gains, plain<cos>},
+    {"", "Floor", 6, kRealTypes, Worth::gains, plain<floor>},
+    {"", "Ceil", 6, kRealTypes, Worth::gains, plain<ceil>},
+    {"", "Round", 11, kRealTypes, Worth::gains, plain<round>},
+    {"", "LeakyRelu", 6, kRealTypes, Worth::gains,
+     [](NodeReader& node) {
+       return computation(node, {{leaky_relu, {0, 1}}}, {node.real("alpha", 0.01F)});
+     }},
+    {"", "PRelu", 7, kRealTypes, Worth::gains, plain<leaky_relu>},
+    {"", "Swish", 24, kRealTypes, Worth::gains,
+     [](NodeReader& node) { return swish(node, node.real("alpha", 1)); }},
+    {"", "Gelu", 20, kRealTypes, Worth::gains, build_gelu},
+    {kContribDomain, "Gelu", 1, kRealTypes, Worth::gains, plain<gelu>},
+    {kContribDomain, "BiasGelu", 1, kRealTypes, Worth::gains, plain<bias_gelu>},
+    {kContribDomain, "FastGelu", 1, kRealTypes, Worth::gains, build_fast_gelu},
+    {kContribDomain, "QuickGelu", 1, kRealTypes, Worth::gains,
+     [](NodeReader& node) { return swish(node, node.real("alpha", 1.702F)); }},
+    {"", "Add", 7, kNumberTypes, Worth::gains, plain<add>},
+    {"", "Sub", 7, kNumberTypes, Worth::gains, plain<subtract>},
+    {"", "Mul", 7, kNumberTypes, Worth::gains, plain<multiply>},
+    {"", "Div", 7, kNumberTypes, Worth::gains, plain<divide>},
+    {"", "Pow", 7, kNumberTypes, Worth::gains, build_power},
+    {"", "Min", 8, kNumberTypes, Worth::gains, folded<minimum>},
+    {"", "Max", 8, kNumberTypes, Worth::gains, folded<maximum>},
+    {"", "Sum", 8, kRealTypes, Worth::gains, folded<add>},
+    {"", "Equal", 7, kNumberTypes, Worth::gains, plain<equal>},
+    {"", "Less", 7, kNumberTypes, Worth::gains, plain<less>},
+    {"", "LessOrEqual", 12, kNumberTypes, Worth::gains, plain<less_equal>},
+    {"", "Greater", 7, kNumberTypes, Worth::gains, plain<greater>},
+    {"", "GreaterOrEqual", 12, kNumberTypes, Worth::gains, plain<greater_equal>},
+    {"", "Where", 9, kFlagType, Worth::gains, plain<where>},
+    {"", "Clip", 11, kNumberTypes, Worth::gains, build_clip},
+    {"", "Cast", 6, kAllTypes, Worth::gains, build_cast},
+    {"", "CastLike", 15, kAllTypes, Worth::gains, build_cast},
+    {kFusedDomain, "Chain", 1, kAllTypes, Worth::gains, build_chain},
+};
+
+}  // namespace
+
+std::span<const Operator> elementwise_operators() { return kOperators; }
+
+std::optional<Node> as_chain(const Graph& graph, const Node& node) {
+  const Operator* entry = find_operator(node);
+  const auto is_entry = [&](const Operator& each) { return &each == entry; };
+  if (std::ranges::none_of(kOperators, is_entry) || !refusal(graph, node).empty()) return {};
+  const Compute compute = NodeReader(graph, node, nullptr).build();
+  const auto* found = compute.target<Computation>();
+  if (found == nullptr) return {};
+  Node chain{node.name,   kFusedDomain, "Chain", 1, {}, node.outputs, {{"formula", found->formula}},
+             node.sources};
+  for (const int input : found->inputs) chain.inputs.push_back(node.inputs[input]);
+  return chain;
+}
+
+}  // namespace kernlet::onnx

@@ -1,0 +1,156 @@
+#include <cmath>
+
+#include "kernlet/matmul.h"
+#include "kernlet/reduce.h"
+#include "onnx/operator.h"
+
+namespace kernlet::onnx {
+namespace {
+
+constexpr Types kByteTypes = {DType::u8, DType::i8};
+
+// Input 1 of a product: packed once if it is a constant matrix.
+class RightInput {
+ public:
+  explicit RightInput(NodeReader& node, bool transposed = false) : transposed_(transposed) {
+    if (!node.packs(1) || node.input(1).constant.rank() != 2 || node.input(1).constant.shape.product() == 0)
+      return;
+    const ConstView b = oriented(node.take_constant(1));
+    packed_.emplace(b, node.storage(PackedMatrix::storage_bytes(b.dtype, b.shape[0], b.shape[1])),
+                    this_thread());
+  }
+
+  RightOperand operand(const Run& run) const {
+    return packed_ ? RightOperand(*packed_) : oriented(run.input(1));
+  }
+
+  Dims product_shape(const ConstView& a, const Run& run) const {
+    return matmul_shape(a.shape,
+                        packed_ ? Dims{packed_->rows(), packed_->columns()} : oriented(run.input(1)).shape);
+  }
+
+ private:
+  ConstView oriented(const ConstView& b) const { return transposed_ ? permuted(b, {1, 0}) : b; }
+
+  bool transposed_;
+  std::optional<PackedMatrix> packed_;
+};
+
+Workspace product_workspace(Run& run) { return run.workspace(matmul_workspace_bytes(run.threads())); }
+
+void multiply_matrices(Run& run, const ConstView& a, const RightOperand& b, const ConstView& bias,
+                       const View& out) {
+  if (bias.absent()) return matmul(a, b, out, product_workspace(run), run.executor());
+  gemm(a, b, bias, 1, 1, out, product_workspace(run), run.executor());
+}
+
+// For half types, of which the group has kept an operand in f32.
+void multiply_widened(Run& run, const View& out) {
+  const auto widened = [&](const ConstView& view) -> ConstView {
+    if (view.absent() || view.dtype == DType::f32) return view;
+    const View wide = run.scratch(view.shape, DType::f32);
+    cast(view, wide, run.executor());
+    return wide;
+  };
+  const View sums = out.dtype == DType::f32 ? out : run.scratch(out.shape, DType::f32);
+  multiply_matrices(run, widened(run.input(0)), widened(run.input(1)), widened(run.input(2)), sums);
+  run.note_path();
+  if (out.dtype != DType::f32) cast(sums, out, run.executor());
+}
+
+// As a fused node it has a bias for its third input.
+Compute build_matmul(NodeReader& node) {
+  return [b = RightInput(node), declared = *node.input(0).dtype](Run& run) {
+    const ConstView& a = run.input(0);
+    const View out = run.output(0, b.product_shape(a, run));
+    if (a.dtype != declared || (!run.input(1).absent() && run.input(1).dtype != declared))
+      return multiply_widened(run, out);
+    multiply_matrices(run, a, b.operand(run), run.input(2), out);
+  };
+}
+
+Compute build_gemm(NodeReader& node) {
+  const bool transposed = node.flag("transA");
+  const double alpha = node.real("alpha", 1), beta = node.real("beta", 1);
+  return [=, b = RightInput(node, node.flag("transB"))](Run& run) {
+    const ConstView a = permuted(run.input(0), transposed ? Dims{1, 0} : Dims{0, 1});
+    const Dims shape = b.product_shape(a, run);
+    require(shape.rank() == 2, "B has shape ", run.input(1).shape, "; expected two axes");
+    gemm(a, b.operand(run), run.input(2), alpha, beta, run.output(0, shape), product_workspace(run),
+         run.executor());
+  };
+}
+
+// A zero point that is a constant of zeros is left out, which spares the product its corrections.
+void drop_zero_points(NodeReader& node) {
+  for (const int index : {2, 3}) {
+    if (!node.has_input(index) || !node.packs(index)) continue;
+    const ConstView& zero = node.input(index).constant;
+    const auto* first = static_cast<const uint8_t*>(zero.data);
+    if (std::all_of(first, first + zero.shape.product(), [](uint8_t value) { return value == 0; }))
+      node.take_constant(index);
+  }
+}
+
+// As a fused node its sums become floats, times inputs 4 and 5, plus input 6.
+Compute build_integer_product(NodeReader& node) {
+  node.require_type(1, kByteTypes);
+  drop_zero_points(node);
+  return [b = RightInput(node)](Run& run) {
+    const ConstView& a = run.input(0);
+    const View out = run.output(0, b.product_shape(a, run)),
+               sums(out.data, DType::i32, out.shape, out.strides);
+    matmul_integer(a, b.operand(run), run.input(2), run.input(3), sums, product_workspace(run),
+                   run.executor());
+    if (out.dtype == DType::i32) return;
+    run.note_path();
+    const View scale =
+        run.scratch(broadcast_shape("the scales", run.input(4).shape, run.input(5).shape), DType::f32);
+    multiply(run.input(4), run.input(5), scale, this_thread());
+    cast(sums, out, run.executor());
+    if (run.input(6).absent()) return multiply(out, scale, out, run.executor());
+    const ConstView operands[] = {out, scale, run.input(6)};
+    const ChainStep step{Function::multiply_add, {0, 1, 2}};
+    chain(operands, {&step, 1}, out, run.executor());
+  };
+}
+
+void quantize_dynamically(Run& run) {
+  const ConstView x = run.reshape(run.input(0), {run.input(0).shape.product()});
+  const int axis = 0;
+  float low = 0, high = 0;
+  if (x.shape[0] > 0) {
+    min(x, {&axis, 1}, {&low, {}}, run.executor());
+    max(x, {&axis, 1}, {&high, {}}, run.executor());
+  }
+  // The range always holds 0, so that padding is exact.
+  low = std::min(low, 0.0F), high = std::max(high, 0.0F);
+  const float scale = high == low ? 1 : (high - low) / 255, unrounded = -low / scale,
+              zero = unrounded > 0 ? std::nearbyint(std::min(unrounded, 255.0F)) : 0;
+  if (run.wants(1)) *static_cast<float*>(run.output(1, {}).data) = scale;
+  if (run.wants(2)) *static_cast<uint8_t*>(run.output(2, {}).data) = static_cast<uint8_t>(zero);
+
+  const View levels = run.scratch(run.input(0).shape, DType::f32);
+  const ConstView operands[] = {run.input(0), {&scale, {}}, {&zero, {}}};
+  constexpr ChainStep kSteps[] = {
+      {Function::divide, {0, 1}}, {Function::round, {3}}, {Function::add, {4, 2}}};
+  chain(operands, kSteps, levels, run.executor());
+  // It saturates.
+  cast(levels, run.output(0, levels.shape), run.executor());
+}
+
+constexpr Operator kOperators[] = {
+    {"", "MatMul", 1, kRealTypes, Worth::gains, build_matmul},
+    {"", "Gemm", 7, kRealTypes, Worth::gains, build_gemm},
+    {"", "MatMulInteger", 10, kByteTypes, Worth::gains, build_integer_product},
+    {"", "DynamicQuantizeLinear", 11, kSingleType, Worth::joins,
+     [](NodeReader&) { return Compute(quantize_dynamically); }},
+    {kFusedDomain, "MatMulBias", 1, kRealTypes, Worth::gains, build_matmul},
+    {kFusedDomain, "MatMulIntegerToFloat", 1, kByteTypes, Worth::gains, build_integer_product},
+};
+
+}  // namespace
+
+std::span<const Operator> product_operators() { return kOperators; }
+
+}  // namespace kernlet::onnx

@@ -1,0 +1,191 @@
+"""What exporters write becomes one step, and what only looks like it does not."""
+
+import numpy as np
+import pytest
+
+from onnx_models import compare, gaussian, left, steps
+
+X = gaussian(2, 9, 48) + 3
+ROWS = {"w": gaussian(48), "b": gaussian(48, seed=1)}
+LAYER_NORM = """
+    mean = ReduceMean(x, [-1])
+    centered = Sub(x, mean)
+    square = Pow(centered, 2)
+    variance = ReduceMean(square, [2])
+    safe = Add(variance, 1e-5)
+    deviation = Sqrt(safe)
+    normal = Div(centered, deviation)
+    scaled = Mul(w, normal)
+    y = Add(scaled, b)
+"""
+RMS_NORM = """
+    square = Mul(x, x)
+    variance = ReduceMean(square, [-1;-2])
+    safe = Add(1e-6, variance)
+    deviation = Sqrt(safe)
+    inverse = Div(1, deviation)
+    normal = Mul(x, inverse)
+    y = Mul(normal, w)
+"""
+GELU = """
+    scaled = Div(x, 1.4142135)
+    curve = Erf(scaled)
+    gate = Add(curve, 1)
+    gated = Mul(x, gate)
+    y = Mul(gated, 0.5)
+"""
+TANH_GELU = """
+    half = Mul(x, 0.5)
+    cube = Pow(x, 3)
+    term = Mul(cube, 0.044715)
+    cubic = Add(x, term)
+    scaled = Mul(cubic, 0.7978845608)
+    curve = Tanh(scaled)
+    gate = Add(curve, 1)
+    y = Mul(half, gate)
+"""
+ATTENTION = """
+    keys = Transpose(k) {"perm": [0, 1, 3, 2]}
+    scores = MatMul(q, keys)
+    scaled = Div(scores, 4)
+    masked = Add(mask, scaled)
+    weights = Softmax(masked)
+    mixed = MatMul(weights, v)
+    y = Transpose(mixed) {"perm": [0, 2, 1, 3]}
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "kernel"),
+    [(LAYER_NORM, "layer_norm"), (RMS_NORM, "rms_norm"), (GELU, "gelu"), (TANH_GELU, "gelu_tanh")],
+    ids=lambda text: text[:10].strip(),
+)
+def test_a_decomposed_function_is_one_kernel(text, kernel):
+    (step,) = compare(text, {"x": X}, ROWS).steps
+    assert step["fuses"] == len(text.strip().splitlines())
+    assert step["paths"][0].startswith(f"{kernel}/f32/")
+
+
+@pytest.mark.parametrize(
+    ("text", "outputs", "kernel"),
+    [
+        (LAYER_NORM.replace("[2]", "[1]"), ["y"], "layer_norm"),
+        (LAYER_NORM.replace("[2]", "[1;2]"), ["y"], "layer_norm"),
+        (LAYER_NORM.replace("centered, 2", "centered, 4"), ["y"], "layer_norm"),
+        (LAYER_NORM, ["y", "mean"], "layer_norm"),
+        (RMS_NORM.replace("Div(1,", "Div(2,"), ["y"], "rms_norm"),
+        (GELU.replace("1.4142135", "1.414"), ["y"], "gelu"),
+        (GELU, ["y", "gate"], "gelu"),
+    ],
+    ids=range(7),
+)
+def test_a_near_miss_is_not_fused(text, outputs, kernel):
+    report = compare(text, {"x": X}, ROWS, outputs=outputs)
+    assert not left(report)
+    assert not any(path.startswith(kernel) for step in report.steps for path in step["paths"])
+
+
+def test_a_weight_that_widens_the_result_stays_outside_the_norm():
+    report = compare(LAYER_NORM, {"x": X}, ROWS | {"w": gaussian(3, 1, 1, 48)})
+    assert steps(report) == [("LayerNormalization", 7), ("Chain", 2)]
+
+
+@pytest.mark.parametrize("outputs", [["y"], ["y", "x"]])
+@pytest.mark.parametrize("terms", ["a, r", "r, a"])
+def test_a_residual_joins_its_norm(terms, outputs):
+    report = compare(f"x = Add({terms})" + LAYER_NORM, {"a": X, "r": gaussian(9, 1)}, ROWS, outputs=outputs)
+    assert steps(report) == [("SkipLayerNormalization", 10)]
+
+
+@pytest.mark.parametrize(
+    ("q", "k", "mask"),
+    [
+        ((2, 3, 20, 16), (2, 3, 33, 16), (2, 1, 1, 33)),
+        ((2, 3, 1, 16), (2, 1, 33, 16), (33,)),
+        ((1, 1, 1, 16), (1, 3, 33, 16), (2, 1, 5, 33)),
+        ((2, 3, 0, 16), (2, 3, 33, 16), ()),
+    ],
+)
+def test_attention_keeps_the_broadcasting_of_its_nodes(q, k, mask):
+    inputs = {"q": gaussian(*q), "k": gaussian(*k), "v": gaussian(*k[:3], 24), "mask": gaussian(*mask)}
+    assert steps(compare(ATTENTION, inputs)) == [("Transpose", 1), ("Attention", 5), ("Transpose", 1)]
+
+
+def test_a_sequence_that_is_all_padding_weighs_its_keys_evenly():
+    heads, mask = gaussian(2, 3, 20, 16), np.zeros((2, 1, 1, 20), np.float32)
+    mask[0, ..., 5:] = mask[1] = np.finfo(np.float32).min
+    assert ("Attention", 5) in steps(compare(ATTENTION, {"q": heads, "k": heads, "v": heads, "mask": mask}))
+
+
+def test_heads_are_joined_without_a_copy():
+    text = ATTENTION + "joined = Reshape(y, [0;0;-1])\nz = Neg(joined)"
+    heads = gaussian(2, 3, 20, 16)
+    report = compare(text, {"q": heads, "k": heads, "v": heads, "mask": gaussian(20)}, outputs="z")
+    assert [step["step"] for step in report.steps if step["paths"]] == ["weights", "z"]
+
+
+def test_pytorch_attention_with_its_guard():
+    text = """
+        a = Mul(q, 0.5)
+        b = Mul(k, 0.5)
+        scores = MatMul(a, b)
+        masked = Add(scores, mask)
+        weights = Softmax(masked)
+        lost = IsNaN(weights)
+        guarded = Where(lost, 0, weights)
+        y = MatMul(guarded, v)
+    """
+    mask = np.triu(np.full((9, 12), -np.inf, np.float32))
+    inputs = {"q": gaussian(3, 9, 16), "k": gaussian(3, 16, 12), "v": gaussian(3, 12, 16), "mask": mask}
+    assert steps(compare(text, inputs)) == [("Attention", 8)]
+
+
+def test_a_product_takes_its_bias_and_then_one_pass():
+    text = """
+        product = MatMul(x, m)
+        shifted = Add(b, product)
+        active = Relu(shifted)
+        y = Add(active, x)
+    """
+    report = compare(text, {"x": X}, ROWS | {"m": gaussian(48, 48)})
+    assert steps(report) == [("MatMulBias", 2), ("Chain", 2)]
+
+
+def test_dynamic_quantization_around_a_product():
+    text = """
+        levels, scale, zero = DynamicQuantizeLinear(x)
+        sums = MatMulInteger(levels, m, zero, zeros)
+        wide = Cast(sums) {"to": 1}
+        scales = Mul(scale, w)
+        scaled = Mul(wide, scales)
+        y = Add(b, scaled)
+    """
+    # Small enough that the runtime's sums do not saturate without VNNI.
+    constants = ROWS | {"m": (gaussian(48, 48) * 12).astype(np.int8), "zeros": np.zeros(48, np.int8)}
+    report = compare(text, {"x": X - 2}, constants)
+    assert steps(report) == [("DynamicQuantizeLinear", 1), ("MatMulIntegerToFloat", 5)]
+    assert report.steps[1]["paths"][0].startswith("matmul_integer/u8s8/")
+
+
+def test_a_chain_keeps_its_literals_and_flags_apart():
+    text = """
+        a = LeakyRelu(x) {"alpha": 0.3}
+        big = Greater(x, w)
+        c = com.microsoft.QuickGelu(a)
+        d = Where(big, c, b)
+        y = Max(d, w, b)
+    """
+    assert steps(compare(text, {"x": X - 3}, ROWS)) == [("Chain", 5)]
+
+
+def test_a_small_operand_is_not_computed_once_for_each_row():
+    assert steps(compare("e = Exp(r)\ny = Mul(x, e)", {"x": X, "r": ROWS["w"]})) == [("Exp", 1), ("Mul", 1)]
+
+
+def test_a_long_run_is_cut_into_chains():
+    lines = [f"v{index + 1} = Sin(v{index})" for index in range(70)]
+    assert steps(compare("\n".join(lines), {"v0": X}, outputs=["v70"])) == [
+        ("Chain", 6),
+        ("Chain", 32),
+        ("Chain", 32),
+    ]

@@ -1,0 +1,143 @@
+"""Each family through `session.run`: the tuned path, with the bits of the kernel called directly."""
+
+import numpy as np
+import pytest
+
+import kernlet
+from onnx_models import compare, gaussian, left
+
+X, W, B = gaussian(3, 40, 64), gaussian(64, 96), gaussian(96)
+ROW, HEADS = gaussian(64), gaussian(2, 4, 40, 32)
+IMAGE, KERNEL, TAPS = gaussian(1, 8, 12, 12), gaussian(16, 8, 3, 3), gaussian(40, 40, 4)
+BYTES, SIGNED = np.abs(gaussian(9, 64) * 25).astype(np.uint8), (W * 25).astype(np.int8)
+OF_INPUT, OF_HIDDEN = gaussian(1, 16, 64) / 8, gaussian(1, 16, 16) / 4
+
+# A node, its input x, its constants, and the same by the kernel.
+FAMILIES = [
+    ("MatMul(x, w)", X, {"w": W}, lambda: kernlet.matmul(X, kernlet.PackedMatrix(W))),
+    (
+        'Gemm(x, w, b) {"transB": 1, "alpha": 0.5}',
+        X[0],
+        {"w": W.T, "b": B},
+        lambda: kernlet.gemm(X[0], kernlet.PackedMatrix(W), B, 0.5),
+    ),
+    (
+        "MatMulInteger(x, w, z)",
+        BYTES,
+        {"w": SIGNED, "z": np.uint8(3)},
+        lambda: kernlet.matmul_integer(BYTES, kernlet.PackedMatrix(SIGNED), 3),
+    ),
+    (
+        'Attention(x, x, x) {"is_causal": 1}',
+        HEADS,
+        {},
+        lambda: kernlet.attention(HEADS, HEADS, HEADS, causal=True),
+    ),
+    ("Softmax(x)", X, {}, lambda: kernlet.softmax(X)),
+    ('LogSoftmax(x) {"axis": 1}', X, {}, lambda: kernlet.log_softmax(X, 1)),
+    (
+        "LayerNormalization(x, w, w)",
+        X,
+        {"w": ROW},
+        lambda: kernlet.layer_norm(X, ROW, ROW, float(np.float32(1e-5))),
+    ),
+    ('RMSNormalization(x, w) {"epsilon": 0.25}', X, {"w": ROW}, lambda: kernlet.rms_norm(X, ROW, 0.25)),
+    (
+        'GroupNormalization(x, w, w) {"num_groups": 4, "epsilon": 0.25}',
+        X,
+        {"w": B[:40]},
+        lambda: kernlet.group_norm(X, 4, B[:40], B[:40], 0.25),
+    ),
+    ("Gelu(x)", X, {}, lambda: kernlet.gelu(X)),
+    ("com.microsoft.BiasGelu(x, b)", X, {"b": ROW}, lambda: kernlet.bias_gelu(X, ROW)),
+    ("Sigmoid(x)", X.astype(float), {}, lambda: kernlet.sigmoid(X.astype(float))),
+    ("Mul(x, b)", X, {"b": ROW}, lambda: kernlet.multiply(X, ROW)),
+    ("Greater(x, b)", X, {"b": ROW}, lambda: kernlet.greater(X, ROW)),
+    ('Cast(x) {"to": 10}', X, {}, lambda: kernlet.cast(X, np.float16)),
+    ('ReduceSum(x, [2]) {"keepdims": 0}', X, {}, lambda: kernlet.sum(X, 2)),
+    ('Transpose(x) {"perm": [0, 2, 1]}', X, {}, lambda: kernlet.contiguous(X.swapaxes(1, 2))),
+    ('Concat(x, x) {"axis": 1}', X, {}, lambda: kernlet.concat([X, X], 1)),
+    (
+        'Conv(x, w) {"pads": [1, 1, 1, 1]}',
+        IMAGE,
+        {"w": KERNEL},
+        lambda: kernlet.conv2d(IMAGE, KERNEL, padding=1),
+    ),
+    (
+        'ConvTranspose(x, w) {"strides": [2]}',
+        X,
+        {"w": TAPS},
+        lambda: kernlet.conv_transpose1d(X, TAPS, stride=2),
+    ),
+    (
+        'MaxPool(x) {"kernel_shape": [2, 2], "strides": [2, 2]}',
+        IMAGE,
+        {},
+        lambda: kernlet.max_pool2d(IMAGE, 2),
+    ),
+    (
+        'RNN(x, w, r) {"hidden_size": 16}',
+        X,
+        {"w": OF_INPUT, "r": OF_HIDDEN},
+        lambda: kernlet.rnn(X, kernlet.RecurrentWeights("tanh", OF_INPUT[0], OF_HIDDEN[0]))[0][:, None],
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    ("node", "x", "constants", "direct"), FAMILIES, ids=[row[0].partition("(")[0] for row in FAMILIES]
+)
+def test_a_node_takes_the_path_of_its_kernel(node, x, constants, direct):
+    report = compare(f"y = {node}", {"x": x}, constants)
+    assert report.outputs[0].tobytes() == direct().tobytes()
+    assert [step["paths"] for step in report.steps] == [[kernlet.last_path()]]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(
+    ("node", "outputs"),
+    [
+        ("y = com.microsoft.FastGelu(x, b)", "y"),
+        ("y = com.microsoft.QuickGelu(x)", "y"),
+        ("y, _, _, s = com.microsoft.SkipLayerNormalization(x, r, b, b, b)", "ys"),
+        ("y, _, _, s = com.microsoft.SkipSimplifiedLayerNormalization(x, r, b)", "ys"),
+        ("y, s = SimplifiedLayerNormalization(x, b)", "ys"),
+        ('y, s = Split(x) {"axis": 2, "num_outputs": 2}', "ys"),
+    ],
+)
+def test_operators_agree_with_the_runtime(node, outputs, dtype):
+    inputs = {"x": X.astype(dtype), "r": gaussian(1, 40, 64, dtype=dtype)}
+    tolerance = 1e-5 if dtype is np.float32 else 2e-3
+    assert not left(
+        compare(node, inputs, {"b": ROW.astype(dtype)}, outputs=outputs, opset=21, tolerance=tolerance)
+    )
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize("are_constants", [False, True])
+def test_an_lstm_runs_either_way(direction, are_constants):
+    count = 1 + (direction == "bidirectional")
+    weights = {"w": gaussian(count, 80, 64) / 8, "r": gaussian(count, 80, 20) / 4, "b": gaussian(count, 160)}
+    inputs = {"x": X, "h0": gaussian(count, 40, 20), "c0": gaussian(count, 40, 20, seed=1)}
+    text = f'y, h, c = LSTM(x, w, r, b, _, h0, c0) {{"hidden_size": 20, "direction": "{direction}"}}'
+    report = compare(text, *((inputs, weights) if are_constants else (inputs | weights, {})), outputs="yhc")
+    assert report.steps[0]["paths"][0].startswith("lstm/f32/")
+
+
+@pytest.mark.parametrize(
+    ("node", "x", "reason"),
+    [
+        ("Cosh(x)", X, "no kernel does this"),
+        ("Abs(x)", X.astype(np.int16), "a type that no kernel takes"),
+        ("Relu(x)", X.astype(np.int32), "input 0 has type i32"),
+        ("Exp(x)", X.reshape((1,) * 6 + X.shape), "9 axes"),
+        ('ArgMax(x) {"select_last_index": 1}', X, "select_last_index is 1"),
+        ("Pow(x, [4])", X, "mixes floats and integers"),
+        ('MaxPool(x) {"kernel_shape": [2, 2, 2]}', IMAGE[None], "its window has 3 axes"),
+        ('RNN(x, w, r) {"hidden_size": 16, "clip": 0.5}', X, "the attribute clip is not taken"),
+    ],
+)
+def test_what_is_not_supported_is_left_whole(node, x, reason):
+    report = compare(f"y = {node}", {"x": x}, {"w": OF_INPUT, "r": OF_HIDDEN}, tolerance=0)
+    assert reason in left(report)["y"]
+    assert not report.steps
