@@ -41,6 +41,15 @@ Step::Output output_of(const Graph& graph, int place, const std::vector<std::str
   return {place, stored_type(graph, graph.values[place], result != kNone), result};
 }
 
+template <class Body>
+void as_part_of(const Step& step, const Body& body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    fail(step.label, ": ", error.what());
+  }
+}
+
 }  // namespace
 
 Group::Group(const Graph& graph, const std::vector<std::string>& inputs,
@@ -54,7 +63,7 @@ Group::Group(const Graph& graph, const std::vector<std::string>& inputs,
     Step& step = steps_.emplace_back();
     nodes_.push_back(place);
     step.label = text_of(node.type, " node '", node.name, "'");
-    step.compute = reader.build();
+    as_part_of(step, [&] { step.compute = reader.build(); });
     step.inputs = reader.inputs_at_run_time();
     const auto note_use = [&](int value) {
       if (value != kNone) last_step[value] = static_cast<int>(steps_.size()) - 1;
@@ -86,11 +95,7 @@ void Group::run_steps(Frame& frame, Results& results, Executor& executor, const 
     const Step& step = steps_[index];
     std::vector<std::string> paths;
     Run run(step, frame, results, executor, observer ? &paths : nullptr);
-    try {
-      step.compute(run);
-    } catch (const Error& error) {
-      fail(step.label, ": ", error.what());
-    }
+    as_part_of(step, [&] { step.compute(run); });
     run.finish();
     if (observer) observer(nodes_[index], paths);
   }

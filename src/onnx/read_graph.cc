@@ -42,7 +42,10 @@ std::vector<T> read_array(const OrtOpAttr* attribute, OrtOpAttrType type) {
 }
 
 Attribute read_attribute(const OrtOpAttr* attribute) {
-  switch (const auto type = ask<OrtOpAttrType>(ort->OpAttr_GetType, attribute)) {
+  // It fails for a kind that the API has no name for.
+  OrtOpAttrType type = ORT_OP_ATTR_UNDEFINED;
+  ort->ReleaseStatus(ort->OpAttr_GetType(attribute, &type));
+  switch (type) {
     case ORT_OP_ATTR_INT: return read_array<int64_t>(attribute, type).at(0);
     case ORT_OP_ATTR_FLOAT: return read_array<float>(attribute, type).at(0);
     case ORT_OP_ATTR_INTS: return read_array<int64_t>(attribute, type);

@@ -124,6 +124,38 @@ def test_heads_are_joined_without_a_copy():
     assert [step["step"] for step in report.steps if step["paths"]] == ["weights", "z"]
 
 
+@pytest.mark.parametrize("choice", ["shown, scaled, -3.4e38", "shown, -3.4e38, scaled"])
+@pytest.mark.parametrize("adds", [False, True])
+def test_attention_masked_by_where(choice, adds):
+    masked = f"seen = Where({choice})\nmasked = Add(seen, mask)" if adds else f"masked = Where({choice})"
+    heads, shown = gaussian(2, 3, 20, 16), np.tri(20, k=-1, dtype=bool)
+    inputs = {"q": heads, "k": heads, "v": heads, "mask": gaussian(2, 1, 1, 20), "shown": shown}
+    assert ("Attention", 5 + adds) in steps(
+        compare(ATTENTION.replace("masked = Add(mask, scaled)", masked), inputs)
+    )
+
+
+def test_a_fill_that_scores_could_pass_is_not_a_mask():
+    heads = gaussian(2, 3, 20, 16)
+    inputs = {"q": heads, "k": heads, "v": heads, "mask": np.tri(20, dtype=bool)}
+    assert ("Softmax", 1) in steps(
+        compare(ATTENTION.replace("Add(mask, scaled)", "Where(mask, scaled, -3)"), inputs)
+    )
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-5), (np.float16, 2e-3)])
+def test_attention_wider_than_the_kernel_takes(dtype, tolerance):
+    heads = gaussian(1, 2, 8, 5000, dtype=dtype) / 16
+    inputs = {"q": heads, "k": heads, "v": heads, "mask": gaussian(8, dtype=dtype)}
+    assert ("Attention", 5) in steps(compare(ATTENTION, inputs, tolerance=tolerance))
+
+
+def test_a_residual_that_is_larger_than_its_shape_says():
+    inputs, shapes = {"x": X[0, :1], "r": X[1]}, {"x": ["?", 48], "r": ["?", 48]}
+    report = compare("p = MatMul(x, m)\ny = Add(p, r)", inputs, {"m": gaussian(48, 48)}, shapes=shapes)
+    assert steps(report) == [("MatMulBias", 2)]
+
+
 def test_pytorch_attention_with_its_guard():
     text = """
         a = Mul(q, 0.5)

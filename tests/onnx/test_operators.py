@@ -1,10 +1,12 @@
 """Each family through `session.run`: the tuned path, with the bits of the kernel called directly."""
 
 import numpy as np
+import onnx
 import pytest
 
 import kernlet
-from onnx_models import compare, gaussian, left
+from kernlet.onnx._report import first_run
+from onnx_models import build, compare, gaussian, left, options, steps
 
 X, W, B = gaussian(3, 40, 64), gaussian(64, 96), gaussian(96)
 ROW, HEADS = gaussian(64), gaussian(2, 4, 40, 32)
@@ -111,6 +113,48 @@ def test_operators_agree_with_the_runtime(node, outputs, dtype):
     assert not left(
         compare(node, inputs, {"b": ROW.astype(dtype)}, outputs=outputs, opset=21, tolerance=tolerance)
     )
+
+
+@pytest.mark.parametrize(
+    ("node", "x"),
+    [
+        (f"Slice(x, [-1], [{2**63 - 1}], [0], [-1])", X),
+        ('MaxPool(x) {"kernel_shape": [4], "strides": [2]}', X[..., :3].copy()),
+        ('AveragePool(x) {"kernel_shape": [4], "strides": [4]}', X[..., :2].copy()),
+        ("Clip(x, 0)", np.float32([np.inf, -np.inf, np.nan, 1])),
+        ("Clip(x, _, 0)", np.float32([np.inf, -np.inf, np.nan, 1])),
+        ("Clip(x)", np.float32([np.inf, -np.inf, np.nan, 1])),
+        ("Clip(x, 0)", np.float16([np.inf, -np.inf, np.nan, 1])),
+        ("ReduceMax(x, [0])", X[:0]),
+    ],
+)
+def test_edges_are_the_runtimes(node, x):
+    assert not left(compare(f"y = {node}", {"x": x}, shapes={"x": [None] * x.ndim}, tolerance=0))
+
+
+def test_an_empty_batch_keeps_its_other_sizes():
+    model = build("y = Reshape(x, [0;-1])", {"x": X}, shapes={"x": [None, 40, 64]})
+    assert first_run(model, {"x": X[:0]}, options(), "all").outputs[0].shape == (0, 40 * 64)
+
+
+def test_an_lstm_has_the_bits_of_its_kernel():
+    of_input, of_hidden = gaussian(4, 20, 64) / 8, gaussian(4, 20, 20) / 4
+    constants = {
+        "w": of_input[[0, 3, 1, 2]].reshape(1, 80, 64),
+        "r": of_hidden[[0, 3, 1, 2]].reshape(1, 80, 20),
+    }
+    report = compare('y = LSTM(x, w, r) {"hidden_size": 20}', {"x": X}, constants)
+    weights = kernlet.RecurrentWeights("lstm", of_input.reshape(80, 64), of_hidden.reshape(80, 20))
+    assert report.outputs[0].tobytes() == kernlet.lstm(X, weights)[0].tobytes()
+
+
+def test_a_node_with_an_unusual_attribute_costs_the_others_nothing():
+    model = onnx.load_from_string(
+        build("y = Relu(x)\nz = OptionalHasElement(nothing)", {"x": X}, outputs="yz")
+    )
+    kind = onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [1])
+    model.graph.node.insert(0, onnx.helper.make_node("Optional", [], ["nothing"], type=kind))
+    assert steps(first_run(model.SerializeToString(), {"x": X}, options())) == [("Relu", 1)]
 
 
 @pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])

@@ -47,6 +47,16 @@ def test_the_plugin_goes_in_front_of_the_cpu(profiled, arguments):
     assert providers_that_ran(session) == {PROVIDER, CPU}
 
 
+def test_providers_may_come_third_as_in_the_base_class():
+    assert kernlet.onnx.InferenceSession(MODEL, None, [CPU]).get_providers() == [PROVIDER, CPU]
+
+
+def test_weights_that_cannot_be_packed_name_their_node():
+    model = build('y = Conv(x, w) {"group": 2}', {"x": gaussian(1, 4, 9)}, {"w": gaussian(3, 2, 1)})
+    with pytest.raises(Exception, match=r"Conv node 'y'.*2 groups"):
+        kernlet.onnx.InferenceSession(model, options())
+
+
 def test_the_callers_options_are_not_changed(profiled):
     for _ in range(2):
         kernlet.onnx.InferenceSession(MODEL, profiled)

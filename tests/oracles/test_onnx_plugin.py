@@ -90,6 +90,7 @@ def test_a_real_export_agrees_with_the_runtime(name, claim):
     if name == "minilm-quantized":
         assert np.vdot(own, other) / np.linalg.norm(own) / np.linalg.norm(other) >= 0.999
     else:
+        # GPT-2's logits pass 100, where 1e-4 is a dozen ULP, so its bound is relative.
         assert np.abs(own - other).max() <= 1e-4 * max(1, np.abs(other).max() if name == "gpt2" else 1)
     layers = {"minilm": 6, "minilm-quantized": 6, "resnet-50": 0}.get(name, 12)
     assert sum(step["type"] == "Attention" for step in report.steps) == layers

@@ -12,19 +12,21 @@ class InferenceSession(runtime().InferenceSession):  # type: ignore[misc]
     """An `onnxruntime.InferenceSession` with Kernlet's provider in front of the CPU's.
 
     `claim` is "faster" for the nodes that gain, or "all" for all that the plugin can run. Other arguments are
-    those of the base class.
+    those of the base class, whose third is a list of providers: that is taken in this place too.
     """
 
     def __init__(
         self,
         model: str | bytes | os.PathLike[str],
         sess_options: Any = None,
-        claim: str = "faster",
+        claim: str | Sequence[Any] = "faster",
         *,
         providers: Sequence[Any] | None = None,
         provider_options: Sequence[dict[str, Any]] | None = None,
         **others: Any,
     ) -> None:
+        if isinstance(claim, list | tuple) and providers is None:
+            claim, providers = "faster", claim
         if claim not in ("faster", "all"):
             raise Error(f"InferenceSession: claim is {claim!r:.60}; expected 'faster' or 'all'")
         register()

@@ -6,7 +6,23 @@
 namespace kernlet::onnx {
 namespace {
 
-enum Capture { kQ, kK, kV, kMask, kWeights, kFactor, kDivisor, kFactorOfQ, kFactorOfK };
+enum Capture {
+  kQ,
+  kK,
+  kV,
+  kMask,
+  kWeights,
+  kFactor,
+  kDivisor,
+  kFactorOfQ,
+  kFactorOfK,
+  kShown,
+  kHidden,
+  kFill
+};
+
+// In f32, a score that is added to this is lost in it.
+constexpr double kHighestFill = -1e30;
 
 std::vector<Pattern> attention_forms() {
   const auto scaled = [](Capture value, Capture factor) {
@@ -16,12 +32,17 @@ std::vector<Pattern> attention_forms() {
   // A scaled operand may have other uses, and then stays as it is.
   for (const Pattern& product :
        {op("MatMul", {scaled(kQ, kFactorOfQ), scaled(kK, kFactorOfK)}), op("MatMul", {any(kQ), any(kK)})}) {
-    const Pattern scores = either({op("Div", {product, number(kDivisor)}),
-                                   op("Mul", {product, number(kFactor)}), product}),
-                  weights =
-                      captured(kWeights, op("Softmax", {either({op("Add", {scores, any(kMask)}), scores})})),
-                  // PyTorch's guard for a query that sees no key.
-        guarded = op("Where", {op("IsNaN", {weights}), equal_to(0), weights});
+    const Pattern scores =
+        either({op("Div", {product, number(kDivisor)}), op("Mul", {product, number(kFactor)}), product});
+    const Pattern filled =
+        provided(either({op("Where", {any(kShown), scores, number(kFill)}),
+                         op("Where", {any(kHidden), number(kFill), scores})}),
+                 [](const Match& match) { return match.value(kFill).number() <= kHighestFill; });
+    const Pattern seen = either({filled, scores});
+    const Pattern weights =
+        captured(kWeights, op("Softmax", {either({op("Add", {seen, any(kMask)}), seen})}));
+    // PyTorch's guard for a query that sees no key.
+    const Pattern guarded = op("Where", {op("IsNaN", {weights}), equal_to(0), weights});
     forms.push_back(op("MatMul", {either({guarded, weights}), any(kV)}));
   }
   return forms;
@@ -50,9 +71,12 @@ void fuse_attention(Graph& graph, int place) {
                  kFusedDomain,
                  "Attention",
                  1,
-                 {values[kQ], values[kK], values[kV], values[kMask]},
+                 {values[kQ], values[kK], values[kV], values[kMask],
+                  values[match->has(kShown) ? kShown : kHidden]},
                  graph.nodes[place].outputs,
-                 {{"scale", scale}},
+                 {{"scale", scale},
+                  {"fill", static_cast<float>(factor(kFill))},
+                  {"shows_where_true", int64_t{match->has(kShown)}}},
                  {}}))
       return;
   }

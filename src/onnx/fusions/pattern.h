@@ -9,7 +9,7 @@
 namespace kernlet::onnx {
 
 struct Match {
-  static constexpr int kMaxCaptures = 10;
+  static constexpr int kMaxCaptures = 12;
 
   explicit Match(const Graph& of) : graph(&of) { captured.fill(kNone); }
 

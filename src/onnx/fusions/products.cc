@@ -17,7 +17,8 @@ bool is_by_column(const Match& match, Capture capture) {
 
 Pattern with_bias(const Pattern& product) {
   return provided(op("Add", {product, any(kBias)}), [](const Match& match) {
-    return is_by_column(match, kBias) || fits_within(match.value(kBias), match.value(kProduct));
+    return is_by_column(match, kBias) ||
+           (!match.has(kScaleOfA) && fits_within(match.value(kBias), match.value(kProduct)));
   });
 }
 

@@ -2,6 +2,8 @@
 
 #include "kernels/attention/arguments.h"
 #include "kernlet/copy.h"
+#include "kernlet/matmul.h"
+#include "kernlet/reduce.h"
 #include "onnx/operator.h"
 
 namespace kernlet::onnx {
@@ -100,24 +102,49 @@ Compute build_attention(NodeReader& node) {
   };
 }
 
+// For heads that the kernel does not take, as when the channels of an image attend to each other.
+void attend_in_three_passes(Run& run, const ConstView& q, const ConstView& k, const ConstView& v,
+                            const AttentionOptions& options, const View& out) {
+  const View scores = run.scratch({q.shape[0], q.shape[1], q.shape[2], k.shape[2]}, DType::f32),
+             weights = q.dtype == DType::f32 ? scores : run.scratch(scores.shape, q.dtype);
+  const Workspace workspace = run.workspace(matmul_workspace_bytes(run.threads()));
+  gemm(q, permuted(k, {0, 1, 3, 2}), options.mask, *options.scale, 1, scores, workspace, run.executor());
+  softmax(scores, -1, weights, run.executor());
+  matmul(weights, v, out, workspace, run.executor());
+}
+
+// What a Where and an Add do to the scores, as one term. The fill is so low that a score is lost in it.
+ConstView combined_mask(Run& run, float fill, bool shows_where_true) {
+  const ConstView &added = run.input(3), &condition = run.input(4);
+  if (condition.absent()) return added;
+  const float zero = 0;
+  const ConstView operands[] = {
+      condition, {&zero, {}}, {&fill, {}}, added.absent() ? ConstView(&zero, {}) : added};
+  const ChainStep steps[] = {{Function::where, {0, shows_where_true ? 1 : 2, shows_where_true ? 2 : 1}},
+                             {Function::add, {4, 3}}};
+  const View mask = run.scratch(broadcast_shape("the masks", condition.shape, added.shape), DType::f32);
+  chain(operands, steps, mask, run.executor());
+  return mask;
+}
+
 // softmax(scale * q @ k + mask) @ v for 3 or 4 axes, with the broadcasting of the nodes that it stands for.
+// Input 4 is the condition of a Where before the mask.
 Compute build_fused_attention(NodeReader& node) {
   const int rank = node.known_rank(0);
-  require((rank == 3 || rank == 4) && node.known_rank(1) == rank && node.known_rank(2) == rank &&
-              (!node.has_input(3) || node.known_rank(3) <= rank),
+  require((rank == 3 || rank == 4) && node.known_rank(1) == rank && node.known_rank(2) == rank,
           "Q, K and V must all have 3 axes or 4");
-  require_width(node, 0, rank - 1, 1);
-  require_width(node, 2, rank - 1, 1);
-  return [rank, scale = node.real("scale", 1), by_tokens = joins_heads(node)](Run& run) {
+  for (const int index : {3, 4})
+    require(!node.has_input(index) || node.known_rank(index) <= rank, "a mask has more axes than Q");
+  return [rank, scale = node.real("scale", 1), fill = node.real("fill", 0),
+          shows_where_true = node.flag("shows_where_true"), by_tokens = joins_heads(node)](Run& run) {
     const auto input = [&](int index) {
-      ConstView view = run.input(index);
-      require(view.rank() == rank || (index == 3 && view.rank() < rank), "an input has shape ", view.shape,
-              "; expected ", rank, " axes");
-      while (view.rank() < 4) view = with_axis(view, 0);
-      return view;
+      const ConstView& view = run.input(index);
+      require(view.rank() == rank, "an input has shape ", view.shape, "; expected ", rank, " axes");
+      return rank == 3 ? with_axis(view, 0) : view;
     };
     const ConstView q = input(0), k = permuted(input(1), {0, 1, 3, 2}), v = input(2),
-                    mask = run.input(3).absent() ? ConstView{} : input(3);
+                    mask = combined_mask(run, fill, shows_where_true);
+    require(mask.rank() <= rank, "the mask has shape ", mask.shape, "; expected at most ", rank, " axes");
     require(q.shape[3] == k.shape[3], "the queries have shape ", run.input(0).shape,
             " and the transposed keys ", run.input(1).shape);
     Dims scores = broadcast_shape("queries and keys", {q.shape[0], q.shape[1], q.shape[2], 1},
@@ -131,9 +158,11 @@ Compute build_fused_attention(NodeReader& node) {
     const View out = rank == 3 ? with_axis(run.output(0, {heads, tokens, width}), 0)
                                : heads_output(run, {batch, heads, tokens, width}, by_tokens);
     if (out.shape.product() == 0) return;
-    attend(run, broadcast_to("Q", q, {batch, heads, tokens, q.shape[3]}),
-           broadcast_to("K", k, {batch, key_heads, scores[3], k.shape[3]}),
-           broadcast_to("V", v, {batch, key_heads, scores[3], width}), {.mask = mask, .scale = scale}, out);
+    const bool suits = q.shape[3] > 0 && std::max(q.shape[3], width) <= kMaxAttentionWidth;
+    (suits ? attend : attend_in_three_passes)(run, broadcast_to("Q", q, {batch, heads, tokens, q.shape[3]}),
+                                              broadcast_to("K", k, {batch, key_heads, scores[3], k.shape[3]}),
+                                              broadcast_to("V", v, {batch, key_heads, scores[3], width}),
+                                              {.mask = mask, .scale = scale}, out);
   };
 }
 

@@ -2,6 +2,8 @@
 
 #include "onnx/operators/elementwise.h"
 
+#include <limits>
+
 #include "kernels/elementwise/functions.h"
 
 namespace kernlet::onnx {
@@ -53,6 +55,7 @@ Compute plain(NodeReader& node) {
 template <Function kFunction>
 Compute folded(NodeReader& node) {
   const int count = static_cast<int>(node.node().inputs.size());
+  require(std::ranges::count(node.node().inputs, kNone) == 0, "an input is left out");
   if (count == 1) return [](Run& run) { run.forward(0, run.input(0)); };
   std::vector<ChainStep> steps;
   for (int index = 1; index < count; ++index)
@@ -87,9 +90,21 @@ Compute swish(NodeReader& node, float alpha) {
 }
 
 Compute build_clip(NodeReader& node) {
-  if (node.has_input(1) == node.has_input(2))
-    return node.has_input(1) ? plain<clip>(node) : Compute([](Run& run) { run.forward(0, run.input(0)); });
-  return node.has_input(1) ? plain<maximum>(node) : plain<minimum>(node);
+  const bool has_low = node.has_input(1), has_high = node.has_input(2);
+  if (has_low && has_high) return plain<clip>(node);
+  // A bound that is left out is the type's largest number, which infinities come down to.
+  const DType dtype = *node.input(0).dtype;
+  require(dtype != DType::f64, "in f64 it is taken with both bounds");
+  const float largest = dtype == DType::f16    ? 65504
+                        : dtype == DType::bf16 ? 0x1.fep127F
+                                               : std::numeric_limits<float>::max();
+  if (is_real(dtype)) {
+    if (has_low) return computation(node, {{clip, {0, 1, 2}}}, {largest});
+    return has_high ? computation(node, {{clip, {0, 2, 1}}}, {-largest})
+                    : computation(node, {{clip, {0, 1, 2}}}, {-largest, largest});
+  }
+  if (!has_low && !has_high) return [](Run& run) { run.forward(0, run.input(0)); };
+  return has_low ? plain<maximum>(node) : plain<minimum>(node);
 }
 
 Compute build_cast(NodeReader& node) {

@@ -45,7 +45,7 @@ void multiply_matrices(Run& run, const ConstView& a, const RightOperand& b, cons
 }
 
 // For half types, of which the group has kept an operand in f32.
-void multiply_widened(Run& run, const View& out) {
+void multiply_widened(Run& run, const ConstView& bias, const View& out) {
   const auto widened = [&](const ConstView& view) -> ConstView {
     if (view.absent() || view.dtype == DType::f32) return view;
     const View wide = run.scratch(view.shape, DType::f32);
@@ -53,7 +53,7 @@ void multiply_widened(Run& run, const View& out) {
     return wide;
   };
   const View sums = out.dtype == DType::f32 ? out : run.scratch(out.shape, DType::f32);
-  multiply_matrices(run, widened(run.input(0)), widened(run.input(1)), widened(run.input(2)), sums);
+  multiply_matrices(run, widened(run.input(0)), widened(run.input(1)), widened(bias), sums);
   run.note_path();
   if (out.dtype != DType::f32) cast(sums, out, run.executor());
 }
@@ -61,11 +61,17 @@ void multiply_widened(Run& run, const View& out) {
 // As a fused node it has a bias for its third input.
 Compute build_matmul(NodeReader& node) {
   return [b = RightInput(node), declared = *node.input(0).dtype](Run& run) {
-    const ConstView& a = run.input(0);
-    const View out = run.output(0, b.product_shape(a, run));
-    if (a.dtype != declared || (!run.input(1).absent() && run.input(1).dtype != declared))
-      return multiply_widened(run, out);
-    multiply_matrices(run, a, b.operand(run), run.input(2), out);
+    const ConstView &a = run.input(0), &term = run.input(2);
+    const Dims shape = b.product_shape(a, run);
+    // Nothing holds a model to the names of its axes, so the term may turn out larger than the product.
+    const bool is_bias = broadcasts(term.shape, shape);
+    const ConstView bias = is_bias ? term : ConstView{};
+    const View out = is_bias ? run.output(0, shape) : run.scratch(shape, declared);
+    const bool is_widened = a.dtype != declared || (!run.input(1).absent() && run.input(1).dtype != declared);
+    is_widened ? multiply_widened(run, bias, out) : multiply_matrices(run, a, b.operand(run), bias, out);
+    if (!is_bias)
+      add(out, term, run.output(0, broadcast_shape("the product and its bias", shape, term.shape)),
+          run.executor());
   };
 }
 

@@ -8,6 +8,12 @@
 namespace kernlet::onnx {
 namespace {
 
+int64_t nonzero_product(const Dims& shape) {
+  int64_t product = 1;
+  for (const int64_t size : span_of(shape)) product *= larger(size, 1);
+  return product;
+}
+
 Compute build_reshape(NodeReader& node) {
   return [keeps_zeros = node.flag("allowzero")](Run& run) {
     const ConstView& x = run.input(0);
@@ -19,7 +25,9 @@ Compute build_reshape(NodeReader& node) {
       if (shape[axis] == -1 && inferred == kNone) shape[inferred = axis] = 1;
     }
     dense_strides(shape);
-    if (inferred != kNone && shape.product() > 0) shape[inferred] = x.shape.product() / shape.product();
+    if (inferred != kNone)
+      shape[inferred] = shape.product() > 0 ? x.shape.product() / shape.product()
+                                            : nonzero_product(x.shape) / nonzero_product(shape);
     require(shape.product() == x.shape.product(), "an array of shape ", x.shape, " cannot take the shape ",
             given);
     run.forward(0, run.reshape(x, shape));
@@ -92,7 +100,10 @@ void take_slice(Run& run) {
     const auto within = [&](int64_t place, int64_t lowest) {
       return smaller(larger(place < 0 ? place + size : place, lowest), step > 0 ? size : size - 1);
     };
-    const int64_t first = within(starts[index], 0), end = within(ends[index], step > 0 ? 0 : -1);
+    // The runtime reads these two as "to the end" in either direction.
+    const bool is_open = ends[index] == INT64_MAX || ends[index] == INT32_MAX;
+    const int64_t first = within(starts[index], 0),
+                  end = step < 0 && is_open ? -1 : within(ends[index], step > 0 ? 0 : -1);
     x = stepped(x, axis, first, ceil_div(larger(0, step > 0 ? end - first : first - end), std::abs(step)),
                 step);
   }

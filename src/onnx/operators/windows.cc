@@ -103,14 +103,22 @@ Compute build_pool(NodeReader& node) {
   for (int index = 0; index < fixed.size.rank(); ++index) {
     require(fixed.size[index] >= 1 && fixed.size[index] <= 1 << 24, "kernel_shape is ", fixed.size);
     const WindowAxis axis = window.axes({}, fixed.size)[index];
-    require(window.pads_to_fit() ? axis.dilation == 1
-                                 : larger(axis.pad_before, axis.pad_after) < fixed.size[index],
+    const int64_t padding = larger(axis.pad_before, axis.pad_after);
+    require(axis.dilation == 1 ? padding < fixed.size[index] : padding == 0 && !window.pads_to_fit(),
             "a window could lie wholly in the padding");
   }
   return [=](Run& run) {
     const ConstView& x = run.input(0);
     PoolOptions options = fixed;
     options.axes = window.axes(x.shape, options.size);
+    // The runtime gives one result for an input that is short of a window by less than a stride.
+    for (int index = 0; index < options.size.rank() && !options.ceil_mode && !options.count_padding;
+         ++index) {
+      WindowAxis& axis = options.axes[index];
+      const int64_t missing = (options.size[index] - 1) * axis.dilation + 1 - axis.pad_before -
+                              x.shape[index + 2] - axis.pad_after;
+      if (missing > 0 && missing < axis.stride) axis.pad_after += missing;
+    }
     const View out = run.output(0, pool_shape(x.shape, options));
     (kAverages ? avg_pool : max_pool)(x, options, out,
                                       run.workspace(pool_workspace_bytes(x.shape, options, run.threads())),
