@@ -15,6 +15,9 @@ from kernlet.bench.suite import Suite
 from kernlet.cli.bench_run import run_suites
 from kernlet.cli.terminal import write
 
+# That one downloads models, and needs PyTorch to export them.
+_BY_DEFAULT = [name for name in suite.NAMES if name != "onnx"]
+
 
 def _select(
     name: str | None, pattern: str, threads: str | None, model: str | None, dtype: str | None
@@ -31,7 +34,7 @@ def _select(
     except re.error as error:
         raise Error(f"--filter is not a regular expression: {error}") from None
     chosen = {}
-    for each in [name] if name else ["llm"] if model else suite.NAMES:
+    for each in [name] if name else ["llm"] if model else _BY_DEFAULT:
         whole = suite.load(each, counts, model)
         cases = [
             case
@@ -47,7 +50,8 @@ def _select(
 
 def bench(
     name: Annotated[
-        str | None, Argument(metavar="[SUITE]", help=f"One of {', '.join(suite.NAMES)}.", show_default="all")
+        str | None,
+        Argument(metavar="[SUITE]", help=f"One of {', '.join(suite.NAMES)}.", show_default="all but onnx"),
     ] = None,
     pattern: Annotated[str, Option("--filter", help="Run the cases whose names match this expression.")] = "",
     threads: Annotated[
