@@ -1,13 +1,12 @@
 #include <cmath>
 
+#include "kernels/matmul/arguments.h"
 #include "kernlet/matmul.h"
 #include "kernlet/reduce.h"
 #include "onnx/operator.h"
 
 namespace kernlet::onnx {
 namespace {
-
-constexpr Types kByteTypes = {DType::u8, DType::i8};
 
 // Input 1 of a product: packed once if it is a constant matrix.
 class RightInput {
