@@ -24,6 +24,11 @@ class InlineExecutor final : public Executor {
   }
 };
 
+inline Executor& this_thread() {
+  static InlineExecutor executor;
+  return executor;
+}
+
 // How many threads a call of about `cycles` on one core should take.
 inline int team_size(const Executor& executor, int64_t cycles, int64_t at_most = kMaxThreads) {
   return static_cast<int>(

@@ -125,7 +125,7 @@ void DecoderState::attend(const DecoderLayer& layer, KvCache& cache, int64_t cou
   const auto place = [&](const View& heads, const Norm& head_norm) {
     if (!head_norm.weight.empty())
       rms_norm(heads, optional_view(head_norm.weight), {model_.eps}, heads, executor_);
-    if (layer.rotates) apply_rope_tables(rope_tables_.data(), model_.pairing, heads, executor_);
+    if (layer.rotates) apply_rope_tables(rope_tables_.data(), model_.pairing, heads, heads, executor_);
   };
   const int64_t dim = model_.head_dim;
   place(queries_.heads(all, dim), layer.query_norm);

@@ -1,9 +1,15 @@
 #include "onnx/claims.h"
 
+#include "kernels/matmul/fused.h"
 #include "onnx/operator.h"
 
 namespace kernlet::onnx {
 namespace {
+
+// These give the runtime's very bits.
+bool works_on_levels(const Node& node) {
+  return node.is("DynamicQuantizeLinear") || node.is("MatMulInteger") || node.type == "MatMulIntegerToFloat";
+}
 
 class Chooser {
  public:
@@ -37,9 +43,32 @@ class Chooser {
       if (!any_producer(node, [&](int before) { return graph_.nodes[before].is("DequantizeLinear"); }))
         continue;
       if (node.is("MatMul") || node.is("Gemm") || node.is("Conv") || node.type == "MatMulBias" ||
-          any_consumer(node,
-                       [&](int after) { return after != kNone && graph_.nodes[after].is("QuantizeLinear"); }))
+          node.type == "MatMulChain" || any_consumer(node, [&](int after) {
+            return after != kNone && graph_.nodes[after].is("QuantizeLinear");
+          }))
         leave(place, "the runtime runs it on the quantized values");
+    }
+  }
+
+  // A value that one quantizer rounds the other way makes many do so at the next. A few layers on, the
+  // outputs differ by all that quantizing loses.
+  void leave_what_quantizers_magnify() {
+    // For each node, the most that lie on one way from its inputs to the end.
+    std::vector<int> quantizers(count_);
+    for (int place = count_ - 1; place >= 0; --place) {
+      const Node& node = graph_.nodes[place];
+      for (const int after : consumers(node))
+        quantizers[place] = std::max(quantizers[place], quantizers[after]);
+      quantizers[place] += node.is("DynamicQuantizeLinear") || node.is("QuantizeLinear");
+      if (quantizers[place] > 1 && !works_on_levels(node))
+        leave(place, "later quantizers would magnify a change in its last bits");
+    }
+  }
+
+  void leave_byte_products() {
+    for (int place = 0; place < count_; ++place) {
+      if (works_on_levels(graph_.nodes[place]))
+        leave(place, "on this CPU the runtime's byte products, which may saturate, are faster");
     }
   }
 
@@ -66,10 +95,8 @@ class Chooser {
     std::map<int, std::vector<int>> by_stage;
     for (int place = count_ - 1; place >= 0; --place) {
       int& stage = stages[place] = is_taken(place);
-      any_consumer(graph_.nodes[place], [&](int after) {
-        if (after != kNone) stage = std::max(stage, stages[after] + (is_taken(after) != is_taken(place)));
-        return false;
-      });
+      for (const int after : consumers(graph_.nodes[place]))
+        stage = std::max(stage, stages[after] + (is_taken(after) != is_taken(place)));
     }
     for (int place = 0; place < count_; ++place) {
       if (is_taken(place)) by_stage[stages[place]].push_back(place);
@@ -125,6 +152,14 @@ class Chooser {
     });
   }
 
+  std::vector<int> consumers(const Node& node) const {
+    std::vector<int> all;
+    for (const int output : node.outputs) {
+      if (output != kNone) std::ranges::copy(graph_.values[output].consumers, std::back_inserter(all));
+    }
+    return all;
+  }
+
   // The graph's caller is tested as kNone.
   template <class Test>
   bool any_consumer(const Node& node, const Test& test) const {
@@ -146,6 +181,8 @@ Claims choose_claims(const Graph& fused, Claim claim) {
   if (claim == Claim::faster) {
     chooser.leave_blocked_layouts();
     chooser.leave_quantized_operators();
+    chooser.leave_what_quantizers_magnify();
+    if (!has_byte_dot()) chooser.leave_byte_products();
     chooser.leave_loose_joints();
   }
   return std::move(chooser).finish(claim);

@@ -14,7 +14,7 @@ int place_among(const std::vector<std::string>& names, const std::string& name) 
 }
 
 ConstView kept(ConstView constant, Arena& weights) {
-  const int64_t bytes = constant.shape.product() * element_bytes(constant.dtype);
+  const int64_t bytes = bytes_in(constant);
   if (bytes > 0) constant.data = std::memcpy(weights.allocate(bytes).data(), constant.data, bytes);
   return constant;
 }
@@ -22,16 +22,10 @@ ConstView kept(ConstView constant, Arena& weights) {
 // The runtime computes half types in f32, and does not round them between its nodes. Nor does a group, where
 // it can.
 DType stored_type(const Graph& graph, const Value& value, bool leaves_group) {
-  const auto is_matmul = [](const Node& node) { return node.is("MatMul") || node.type == "MatMulBias"; };
-  const auto takes_f32 = [&](int place) {
-    const Node& node = graph.nodes[place];
-    return mixes_floats(node) || (is_matmul(node) && graph.values[node.inputs[1]].constant.absent());
-  };
-  const Node& producer = graph.nodes[value.producer];
-  const bool gives_f32 = (mixes_floats(producer) && !producer.type.starts_with("Cast")) ||
-                         is_matmul(producer) || producer.is("Gemm");
-  const bool widens = element_bytes(*value.dtype) == 2 && !leaves_group && gives_f32 &&
-                      std::ranges::all_of(value.consumers, takes_f32);
+  const bool widens = element_bytes(*value.dtype) == 2 && !leaves_group &&
+                      may_give_f32(graph.nodes[value.producer]) &&
+                      std::ranges::all_of(value.consumers,
+                                          [&](int place) { return may_take_f32(graph, graph.nodes[place]); });
   return widens ? DType::f32 : *value.dtype;
 }
 

@@ -15,17 +15,27 @@ const Operator* find_among(std::initializer_list<Family> families, const Node& n
   return nullptr;
 }
 
+bool mixes_floats(const Node& node) {
+  return find_among({elementwise_operators, norm_operators, row_operators}, node) != nullptr;
+}
+
+bool is_matmul(const Node& node) { return node.is("MatMul") || node.type == "MatMulBias"; }
+
 }  // namespace
 
 const Operator* find_operator(const Node& node) {
   return find_among(
       {attention_operators, elementwise_operators, movement_operators, norm_operators, product_operators,
-       recurrent_operators, row_operators, shape_operators, window_operators},
+       recurrent_operators, rotary_operators, row_operators, shape_operators, window_operators},
       node);
 }
 
-bool mixes_floats(const Node& node) {
-  return find_among({elementwise_operators, norm_operators, row_operators}, node) != nullptr;
+bool may_give_f32(const Node& node) {
+  return (mixes_floats(node) && !node.type.starts_with("Cast")) || is_matmul(node) || node.is("Gemm");
+}
+
+bool may_take_f32(const Graph& graph, const Node& node) {
+  return mixes_floats(node) || (is_matmul(node) && graph.values[node.inputs[1]].constant.absent());
 }
 
 std::string refusal(const Graph& graph, const Node& node) {

@@ -34,8 +34,6 @@ struct Operator {
 // A later form of an operator may mean something else, so it is left to the runtime.
 inline constexpr int kNewestOpset = 28;
 
-inline constexpr Types kNumberTypes = {DType::f32, DType::f16, DType::bf16,
-                                       DType::f64, DType::i32, DType::i64};
 inline constexpr Types kSingleType = {DType::f32};
 
 std::span<const Operator> attention_operators();
@@ -44,14 +42,16 @@ std::span<const Operator> movement_operators();
 std::span<const Operator> norm_operators();
 std::span<const Operator> product_operators();
 std::span<const Operator> recurrent_operators();
+std::span<const Operator> rotary_operators();
 std::span<const Operator> row_operators();
 std::span<const Operator> shape_operators();
 std::span<const Operator> window_operators();
 
 const Operator* find_operator(const Node& node);
 
-// Whether its inputs and outputs may each have another float type than they are declared with.
-bool mixes_floats(const Node& node);
+// Whether a node's outputs, or its inputs, may be f32 where they are declared with a half type.
+bool may_give_f32(const Node& node);
+bool may_take_f32(const Graph& graph, const Node& node);
 
 // Why the plugin cannot run a node. Empty if it can.
 std::string refusal(const Graph& graph, const Node& node);

@@ -5,14 +5,6 @@
 #include "kernlet/cpu.h"
 
 namespace kernlet::onnx {
-namespace {
-
-int64_t bytes_in(const Dims& shape, DType dtype) {
-  dense_strides(shape);
-  return shape.product() * element_bytes(dtype);
-}
-
-}  // namespace
 
 const ConstView& Run::input(int index) const {
   static const ConstView absent;
@@ -20,19 +12,14 @@ const ConstView& Run::input(int index) const {
                                                                : absent;
 }
 
-View Run::assign(int index, void* data, const Dims& shape, int buffer) {
-  const View view(data, step_.outputs[index].dtype, shape, dense_strides(shape));
-  frame_.slots[step_.outputs[index].value] = {view, buffer};
-  return view;
-}
-
 View Run::output(int index, const Dims& shape) {
   if (!wants(index)) return {};
-  const int64_t bytes = bytes_in(shape, step_.outputs[index].dtype);
-  if (leaves_group(index))
-    return assign(index, results_.allocate(step_.outputs[index].result, shape), shape, kNone);
-  const int buffer = frame_.buffers.take(bytes);
-  return assign(index, frame_.buffers.data(buffer), shape, buffer);
+  const Step::Output& output = step_.outputs[index];
+  View view(nullptr, output.dtype, shape, dense_strides(shape));
+  const int buffer = leaves_group(index) ? kNone : frame_.buffers.take(bytes_in(view));
+  view.data = buffer == kNone ? results_.allocate(output.result, shape) : frame_.buffers.data(buffer);
+  frame_.slots[output.value] = {view, buffer};
+  return view;
 }
 
 View Run::output_by_tokens(const Dims& shape) {
@@ -52,7 +39,9 @@ View Run::output_in_place(const Dims& shape, int candidates) {
         element_bytes(view.dtype) != element_bytes(step_.outputs[0].dtype) || !is_dense(view))
       continue;
     frame_.buffers.hold(buffer);
-    return assign(0, as_operand(view.data), shape, buffer);
+    const View out(as_operand(view.data), step_.outputs[0].dtype, shape, dense_strides(shape));
+    frame_.slots[step_.outputs[0].value] = {out, buffer};
+    return out;
   }
   return output(0, shape);
 }
@@ -72,7 +61,9 @@ Workspace Run::workspace(int64_t bytes) {
 }
 
 View Run::scratch(const Dims& shape, DType dtype) {
-  return {workspace(bytes_in(shape, dtype)).data(), dtype, shape, dense_strides(shape)};
+  View view(nullptr, dtype, shape, dense_strides(shape));
+  view.data = workspace(bytes_in(view)).data();
+  return view;
 }
 
 ConstView Run::dense(const ConstView& view) {

@@ -81,8 +81,6 @@ class Run {
   void finish();
 
  private:
-  View assign(int index, void* data, const Dims& shape, int buffer);
-
   const Step& step_;
   Frame& frame_;
   Results& results_;

@@ -2,11 +2,6 @@
 
 namespace kernlet::onnx {
 
-Executor& this_thread() {
-  static InlineExecutor executor;
-  return executor;
-}
-
 Dims inserted(const Dims& dims, int place, int64_t value) {
   int64_t values[kMaxRank + 1];
   for (int axis = 0; axis < dims.rank(); ++axis) values[axis + (axis >= place)] = dims[axis];
@@ -35,14 +30,6 @@ Dims integers_of(const char* argument, const ConstView& list) {
   for (int64_t index = 0; index < list.shape.last(); ++index)
     values[index] = integer_at(list, index * list.strides.last());
   return Dims(std::span(values, list.shape.last()));
-}
-
-bool is_dense(const ConstView& view) {
-  int64_t expected = 1;
-  for (int axis = view.rank() - 1; axis >= 0; expected *= view.shape[axis--]) {
-    if (view.shape[axis] != 1 && view.strides[axis] != expected) return false;
-  }
-  return true;
 }
 
 ConstView broadcast_to(const char* argument, const ConstView& view, const Dims& shape) {

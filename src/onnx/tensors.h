@@ -8,9 +8,6 @@
 
 namespace kernlet::onnx {
 
-// For work that is done while a session is made, or is too small to share.
-Executor& this_thread();
-
 inline std::span<const int64_t> span_of(const Dims& dims) {
   return {&const_cast<Dims&>(dims)[0], static_cast<size_t>(dims.rank())};
 }
@@ -22,8 +19,6 @@ Dims erased(const Dims& dims, int place);
 Dims integers_of(const char* argument, const ConstView& list);
 // Element `index` of a dense tensor of i32 or i64.
 int64_t integer_at(const ConstView& dense, int64_t index);
-
-bool is_dense(const ConstView& view);
 
 template <class Void>
 BasicView<Void> permuted(const BasicView<Void>& view, const Dims& order) {

@@ -132,6 +132,34 @@ def test_edges_are_the_runtimes(node, x):
     assert not left(compare(f"y = {node}", {"x": x}, shapes={"x": [None] * x.ndim}, tolerance=0))
 
 
+def test_a_split_has_the_path_of_its_kernel():
+    report = compare('y, s = Split(x, [8;32]) {"axis": 1}', {"x": X}, outputs="ys", tolerance=0)
+    kernlet.split(X, [8, 32], 1)
+    assert report.steps[0]["paths"] == [kernlet.last_path()]
+
+
+@pytest.mark.parametrize("pairing", ["halves", "interleaved"])
+def test_a_rotary_embedding_has_the_bits_of_its_kernel(pairing):
+    # The kernel's own angles: (1, 0) turns into their cosine and sine.
+    firsts, seconds = (np.s_[:16], np.s_[16:]) if pairing == "halves" else (np.s_[::2], np.s_[1::2])
+    units, frequencies = np.zeros((45, 1, 32), np.float32), kernlet.rope_frequencies(32)
+    units[..., firsts] = 1
+    turned = kernlet.rope(units, frequencies, pairing=pairing)[:, 0]
+    constants = {
+        "cos": turned[:, firsts],
+        "sin": turned[:, seconds],
+        "ids": np.stack([np.arange(40), np.arange(5, 45)]),
+    }
+    text = f'y = RotaryEmbedding(x, cos, sin, ids) {{"interleaved": {int(pairing == "interleaved")}}}'
+    report = compare(text, {"x": HEADS}, constants)
+    direct = [
+        kernlet.rope(heads.swapaxes(0, 1), frequencies, first, pairing=pairing).swapaxes(0, 1)
+        for heads, first in zip(HEADS, (0, 5), strict=True)
+    ]
+    assert report.outputs[0].tobytes() == np.stack(direct).tobytes()
+    assert report.steps[0]["paths"] == [kernlet.last_path()]
+
+
 def test_an_empty_batch_keeps_its_other_sizes():
     model = build("y = Reshape(x, [0;-1])", {"x": X}, shapes={"x": [None, 40, 64]})
     assert first_run(model, {"x": X[:0]}, options(), "all").outputs[0].shape == (0, 40 * 64)

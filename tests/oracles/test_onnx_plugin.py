@@ -79,7 +79,9 @@ def test_a_real_export_agrees_with_the_runtime(name, claim):
     if "minilm" not in name and not os.environ.get("KERNLET_ALL_EXPORTS"):
         pytest.skip("set KERNLET_ALL_EXPORTS to download and export 1.5 GB of models")
     path = onnx_exports.model_file(name)
-    feeds = onnx_exports.example_inputs(name, 2, 224 if name in ("vit-base", "resnet-50") else 37)
+    keeps_bits = (name, claim) == ("minilm-quantized", "faster")
+    size = 224 if name in ("vit-base", "resnet-50") else 200 if keeps_bits else 37
+    feeds = onnx_exports.example_inputs(name, 2, size)
     report = first_run(path, feeds, options(rewrites=True), claim)
     own, other = (
         report.outputs[0],
@@ -92,7 +94,7 @@ def test_a_real_export_agrees_with_the_runtime(name, claim):
     else:
         # GPT-2's logits pass 100, where 1e-4 is a dozen ULP, so its bound is relative.
         assert np.abs(own - other).max() <= 1e-4 * max(1, np.abs(other).max() if name == "gpt2" else 1)
-    layers = {"minilm": 6, "minilm-quantized": 6, "resnet-50": 0}.get(name, 12)
+    layers = 0 if keeps_bits else {"minilm": 6, "minilm-quantized": 6, "resnet-50": 0}.get(name, 12)
     assert sum(step["type"] == "Attention" for step in report.steps) == layers
 
 

@@ -31,6 +31,14 @@ void require_broadcasts(const char* operation, const char* argument, const Const
           shape, ", or one that broadcasts to it");
 }
 
+bool is_dense(const ConstView& view) {
+  int64_t expected = 1;
+  for (int axis = view.rank() - 1; axis >= 0; expected *= view.shape[axis--]) {
+    if (view.shape[axis] != 1 && view.strides[axis] != expected) return false;
+  }
+  return true;
+}
+
 bool is_in_place(const ConstView& input, const ConstView& out) {
   if (input.data != out.data || element_bytes(input.dtype) != element_bytes(out.dtype)) return false;
   for (int axis = 0; axis < out.rank(); ++axis) {

@@ -16,6 +16,8 @@ using Types = std::initializer_list<DType>;
 // What kernels that compute in f32 take.
 inline constexpr Types kFloatTypes = {DType::f32, DType::f16, DType::bf16};
 inline constexpr Types kRealTypes = {DType::f32, DType::f64, DType::f16, DType::bf16};
+inline constexpr Types kNumberTypes = {DType::f32, DType::f16, DType::bf16,
+                                       DType::f64, DType::i32, DType::i64};
 inline constexpr Types kAllTypes = {DType::f32, DType::f16, DType::bf16, DType::f64,    DType::i8,
                                     DType::u8,  DType::i32, DType::i64,  DType::boolean};
 
@@ -75,6 +77,11 @@ inline int64_t broadcast_stride(const ConstView& view, int axis, int rank) {
 // For an input that must broadcast to `shape`.
 void require_broadcasts(const char* operation, const char* argument, const ConstView& view, const Dims& shape,
                         Types types);
+
+inline int64_t bytes_in(const ConstView& view) { return view.shape.product() * element_bytes(view.dtype); }
+
+// Whether it is row-major, without gaps.
+bool is_dense(const ConstView& view);
 
 // Whether each element of `out` is in the place of the same element of `input`.
 bool is_in_place(const ConstView& input, const ConstView& out);

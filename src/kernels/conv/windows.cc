@@ -21,8 +21,7 @@ constexpr int64_t kMaxWindowSetting = int64_t{1} << 24;
 
 void convert_here(const ConstView& from, const View& to) {
   if (from.dtype == to.dtype) return copy_here(from, to);
-  InlineExecutor here;
-  cast(from, to, here);
+  cast(from, to, this_thread());
 }
 
 void require_window(const char* operation, int64_t taps, const WindowAxis& axis, bool transposed) {

@@ -62,14 +62,6 @@ void copy_strided(const char* operation, const ConstView& x, const ConstView& ou
   });
 }
 
-int64_t bytes_in(const ConstView& view) { return view.shape.product() * element_bytes(view.dtype); }
-
-bool is_dense(const ConstView& view) {
-  const Iteration iteration(view.shape, {&view}, kAllAxes, Iteration::Order::given);
-  return iteration.columns() == iteration.elements() &&
-         (iteration.columns() == 1 || iteration.first_plane(0).column_stride == 1);
-}
-
 // The size of what each part has in a row of `whole`, if that is a single lane in 2 or 4 dense parts. Else 0.
 template <class Part>
 int64_t zipped_bytes(const ConstView& whole, int axis, std::span<const Part> parts) {

@@ -5,10 +5,13 @@ namespace kernlet {
 namespace {
 
 constexpr Types kIntegerTypes = {DType::i32, DType::i64};
-constexpr Types kNumberTypes = {DType::f32, DType::f16, DType::bf16, DType::f64, DType::i32, DType::i64};
 
 // A block of a transposed operand is this many columns, so that it reads whole lines of a few rows.
 constexpr int64_t kTransposedColumns = 64;
+
+// Prefetches gain nothing on less than this, and push the caller's own data out of L2: between calls from
+// Python, that costs a tenth.
+constexpr int64_t kPrefetchedBytes = int64_t{4} << 20;
 
 // Checks that each step can take its operands, and gives the type that the loops work in.
 DType working_type(const char* operation, std::span<const ConstView> inputs, std::span<const ChainStep> steps,
@@ -129,7 +132,10 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
   const bool may_stream = bytes >= streaming_threshold() && !in_place && !transposes &&
                           is_bound_by_memory(cycles) &&
                           iteration.columns() * element_bytes(out.dtype) >= kShortestStreamedRow;
-  const Program program(iteration, count, steps, working, may_stream);
+  const Program program(iteration, count, steps, working,
+                        may_stream                  ? Traffic::streamed
+                        : bytes >= kPrefetchedBytes ? Traffic::prefetched
+                                                    : Traffic::plain);
   record_path(operation, type_name(working), program.target(),
               program.streams()  ? "streamed"
               : program.stages() ? "staged"

@@ -32,7 +32,7 @@ KERNLET_INLINE void store_flags(std::byte* to, native::Longs mask) {
 constexpr int64_t kAhead = 512;
 
 template <class Apply, Form kForm, class T>
-void map(const Lanes* inputs, std::byte* out, int64_t count) {
+void map(const Lanes* inputs, std::byte* out, int64_t count, bool prefetches) {
   // A step is a cache line of floats, except on `portable`, where that would only add to the build.
   constexpr int kWidth = kRegisterLanes<T>, kArity = arity(kForm), kRegisters = kParts == 2 ? 2 : 1,
                 kStep = kRegisters * kWidth;
@@ -63,12 +63,13 @@ void map(const Lanes* inputs, std::byte* out, int64_t count) {
         store_register(reinterpret_cast<T*>(out) + r * kWidth, results[r]);
       }
     }
-    prefetch(out, kAhead * kOutSize);
-    KERNLET_UNROLL
-    for (Lanes& lanes : in) {
-      prefetch(lanes.data, lanes.step * (kAhead / kStep));
-      lanes.data += lanes.step;
+    if (prefetches) {
+      prefetch(out, kAhead * kOutSize);
+      KERNLET_UNROLL
+      for (const Lanes& lanes : in) prefetch(lanes.data, lanes.step * (kAhead / kStep));
     }
+    KERNLET_UNROLL
+    for (Lanes& lanes : in) lanes.data += lanes.step;
   }
 }
 

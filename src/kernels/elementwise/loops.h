@@ -14,7 +14,11 @@ struct Lanes {
 };
 
 // `count` is a multiple of 16.
-using MapLoop = void (*)(const Lanes* inputs, std::byte* out, int64_t count);
+using MapLoop = void (*)(const Lanes* inputs, std::byte* out, int64_t count, bool prefetches);
+
+// How a map treats the caches. After `streamed`, which prefetches too, CopyLoops::finish_streaming() has to
+// follow.
+enum class Traffic : uint8_t { plain, prefetched, streamed };
 
 inline constexpr int kTypeCount = static_cast<int>(DType::boolean) + 1;
 
@@ -34,10 +38,9 @@ struct MapLoops {
 
   Target target;
   Table casts;
-  // Runs a loop over planes of any size, whose rows are each contiguous or one value. If it `streams`,
-  // CopyLoops::finish_streaming() has to follow.
+  // Runs a loop over planes of any size, whose rows are each contiguous or one value.
   void (*map)(MapLoop loop, const Matrix* const* inputs, int count, const Matrix& out, int64_t rows,
-              int64_t columns, bool streams);
+              int64_t columns, Traffic traffic);
 };
 
 }  // namespace kernlet

@@ -32,7 +32,7 @@ struct Held {
       held[i].part[at / kBytes] = at < bytes ? load_bytes(inputs[i].data + at, bytes - at) : native::Ints{};
     padded[i].data = reinterpret_cast<const std::byte*>(&held[i]);
   }
-  loop(padded, reinterpret_cast<std::byte*>(&result), kLanes);
+  loop(padded, reinterpret_cast<std::byte*>(&result), kLanes, false);
   for (int64_t at = 0; at < length * out_size; at += kBytes)
     store_bytes(out + at, result.part[at / kBytes], length * out_size - at);
 }
@@ -44,6 +44,7 @@ struct Cursor {
   Lanes inputs[kCount];
   std::byte* out;
   int64_t out_size;
+  bool prefetches;
 
   KERNLET_INLINE void skip(int64_t length) {
     KERNLET_UNROLL
@@ -53,7 +54,7 @@ struct Cursor {
 
   KERNLET_INLINE void map(int64_t length) {
     const int64_t whole = length & -int64_t{kLanes};
-    loop(inputs, out, whole);
+    loop(inputs, out, whole, prefetches);
     skip(whole);
     if (whole == length) return;
     map_part(loop, inputs, kCount, out, out_size, length - whole);
@@ -63,7 +64,7 @@ struct Cursor {
   // `out` is at the start of a cache line.
   KERNLET_INLINE void stream(int64_t length) {
     native::Ints buffer[kStreamedBytes / kBytes];
-    loop(inputs, reinterpret_cast<std::byte*>(buffer), length);
+    loop(inputs, reinterpret_cast<std::byte*>(buffer), length, prefetches);
     for (int64_t at = 0; at < length * out_size; at += kBytes) native::stream(out + at, buffer[at / kBytes]);
     skip(length);
   }
@@ -75,7 +76,8 @@ KERNLET_INLINE bool is_one_run(const Matrix& plane, int64_t columns) {
 
 template <int kCount>
 void map_rows(MapLoop loop, const Matrix* const* given, const Matrix& out, int64_t rows, int64_t columns,
-              bool streams) {
+              Traffic traffic) {
+  const bool streams = traffic == Traffic::streamed;
   Matrix inputs[kCount];
   int64_t sizes[kCount];
   bool merges = is_one_run(out, columns);
@@ -93,7 +95,7 @@ void map_rows(MapLoop loop, const Matrix* const* given, const Matrix& out, int64
   const int64_t out_size = element_bytes(out.dtype);
   const int size_bits = __builtin_ctzll(out_size);
   Held held[kCount];
-  Cursor<kCount> cursor{loop, {}, nullptr, out_size};
+  Cursor<kCount> cursor{loop, {}, nullptr, out_size, traffic != Traffic::plain};
   for (int64_t row = 0; row < rows; ++row) {
     KERNLET_UNROLL
     for (int i = 0; i < kCount; ++i) {
@@ -122,10 +124,10 @@ void map_rows(MapLoop loop, const Matrix* const* given, const Matrix& out, int64
 }
 
 void map_planes(MapLoop loop, const Matrix* const* inputs, int count, const Matrix& out, int64_t rows,
-                int64_t columns, bool streams) {
+                int64_t columns, Traffic traffic) {
   (count == 1   ? map_rows<1>
    : count == 2 ? map_rows<2>
-                : map_rows<3>)(loop, inputs, out, rows, columns, streams);
+                : map_rows<3>)(loop, inputs, out, rows, columns, traffic);
 }
 
 }  // namespace

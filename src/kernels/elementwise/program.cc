@@ -27,8 +27,8 @@ bool holds_zero(const Matrix& plane, int64_t rows, int64_t columns) {
 }  // namespace
 
 Program::Program(const Iteration& iteration, int inputs, std::span<const ChainStep> steps, DType working,
-                 bool may_stream)
-    : iteration_(iteration), operands_(inputs + 1) {
+                 Traffic traffic)
+    : iteration_(iteration), operands_(inputs + 1), traffic_(traffic) {
   for (int operand = 0; operand < operands_; ++operand) {
     const Matrix plane = iteration.first_plane(operand);
     values_[operand] = {plane.dtype, plane.row_stride != 0, plane.column_stride != 0, -1, -1};
@@ -58,7 +58,7 @@ Program::Program(const Iteration& iteration, int inputs, std::span<const ChainSt
     emit(Action::copy, nullptr, {&result, 1}, values_[0].dtype);
   Instruction& last = instructions_[instruction_count_ - 1];
   last.out = 0;
-  streams_ = may_stream && last.action != Action::copy;
+  if (streams() && last.action == Action::copy) traffic_ = Traffic::prefetched;
   stages_ = instruction_count_ > std::max<int>(1, static_cast<int>(steps.size()));
   assign_buffers();
 }
@@ -139,11 +139,12 @@ bool Program::run(Blocks blocks, BlockShape shape) const {
       if (each.action == Action::copy) {
         copies_.copy(*inputs[0], out, rows, columns);
       } else {
-        maps_.map(each.loop, inputs, each.count, out, rows, columns, streams_ && each.out == 0);
+        maps_.map(each.loop, inputs, each.count, out, rows, columns,
+                  streams() && each.out != 0 ? Traffic::prefetched : traffic_);
       }
     }
   }
-  if (streams_) copies_.finish_streaming();
+  if (streams()) copies_.finish_streaming();
   return is_defined;
 }
 

@@ -12,13 +12,13 @@ class Program {
  public:
   // The steps have been checked, and their loops take `working`.
   Program(const Iteration& iteration, int inputs, std::span<const ChainStep> steps, DType working,
-          bool may_stream);
+          Traffic traffic);
 
   // The most elements that a block may have, or 0 for no limit.
   int64_t block_elements() const { return buffers_ == 0 ? 0 : buffer_bytes() / widest_; }
   // Whether any operand is copied or cast on its way.
   bool stages() const { return stages_; }
-  bool streams() const { return streams_; }
+  bool streams() const { return traffic_ == Traffic::streamed; }
   Target target() const { return maps_.target; }
 
   // False if an integer was divided by zero.
@@ -61,7 +61,7 @@ class Program {
   int buffers_ = 0;
   int64_t widest_ = 1;
   bool stages_ = false;
-  bool streams_ = false;
+  Traffic traffic_;
   Instruction instructions_[kMaxInstructions];
   // The operands, then the result of each instruction.
   Value values_[kMaxValues];

@@ -27,16 +27,17 @@ Dims product_shape(const char* operation, const Dims& a, const Dims& b) {
 }
 
 ProductArguments::ProductArguments(const char* operation, const ConstView& a, const RightOperand& right,
-                                   const View& out, bool integer)
+                                   const View& out, Kind kind)
     : operation_(operation), out_(out), has_rows_(a.rank() > 1), has_columns_(right.view_.rank() > 1) {
   const ConstView& b = right.view_;
+  const bool integer = kind != Kind::floats;
   require_valid(operation, "a", a, integer ? kByteTypes : kRealTypes);
   require_valid(operation, "b", b, integer ? kByteTypes : kRealTypes);
   if (!integer && a.dtype != b.dtype)
     fail(operation, ": a has type ", name(a.dtype), " and b has type ", name(b.dtype), "; expected one type");
-  const DType result = integer                                       ? DType::i32
-                       : is_half(a.dtype) && out.dtype == DType::f32 ? out.dtype
-                                                                     : a.dtype;
+  const DType result = kind == Kind::integers                                     ? DType::i32
+                       : integer || (is_half(a.dtype) && out.dtype == DType::f32) ? DType::f32
+                                                                                  : a.dtype;
   require_output(operation, out, product_shape(operation, a.shape, b.shape), {result});
   require_apart(operation, "a", a, out);
   if (!right.packed_) require_apart(operation, "b", b, out);
@@ -87,16 +88,27 @@ void ProductArguments::add_zero_points(const ConstView& of_a, const ConstView& o
   }
 }
 
+void ProductArguments::add_scale(const ConstView& scale, const ConstView& bias) {
+  for (const Operand operand : {kScale, kC}) {
+    const ConstView& view = operand == kScale ? scale : bias;
+    const char* argument = operand == kScale ? "scale" : "bias";
+    if (operand == kC && view.absent()) continue;
+    require_broadcasts(operation_, argument, view, out_.shape, {DType::f32});
+    require_apart(operation_, argument, view, out_);
+    place(operand, view, has_rows_, has_columns_);
+  }
+}
+
 void ProductArguments::simplify() {
   for (; batch.rank > 0; --batch.rank) {
     const int64_t size = batch.sizes[batch.rank - 1];
     const int64_t* strides = batch.strides[batch.rank - 1];
     if (size == 1) continue;
     bool merges = strides[kB] == 0 && strides[kBZero] == 0;
-    for (const Operand operand : {kA, kOut, kC, kAZero})
+    for (const Operand operand : {kA, kOut, kC, kAZero, kScale})
       merges = merges && (problem.m == 1 || strides[operand] == problem.m * problem[operand].row_bytes());
     if (!merges) break;
-    for (const Operand operand : {kA, kOut, kC, kAZero}) {
+    for (const Operand operand : {kA, kOut, kC, kAZero, kScale}) {
       if (problem.m == 1)
         problem[operand].row_stride = strides[operand] / element_bytes(problem[operand].dtype);
     }

@@ -19,11 +19,14 @@ Dims product_shape(const char* operation, const Dims& a, const Dims& b);
 // Checks a call's views, and reduces NumPy's rules to a batch of plain problems.
 class ProductArguments {
  public:
+  enum class Kind : uint8_t { floats, integers, scaled_integers };
+
   ProductArguments(const char* operation, const ConstView& a, const RightOperand& b, const View& out,
-                   bool integer);
+                   Kind kind);
 
   void add_bias(const ConstView& c, double alpha, double beta);
   void add_zero_points(const ConstView& of_a, const ConstView& of_b);
+  void add_scale(const ConstView& scale, const ConstView& bias);
 
   // Merges batch axes into the rows where B does not change along them, so that it is read once.
   void simplify();
@@ -41,5 +44,7 @@ class ProductArguments {
   bool has_rows_;
   bool has_columns_;
 };
+
+void run_product(const char* operation, ProductArguments& arguments, Workspace workspace, Executor& executor);
 
 }  // namespace kernlet

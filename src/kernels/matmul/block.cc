@@ -30,10 +30,14 @@ class Block {
         rows_(smaller(plan.block_rows, problem.m - row)),
         columns_(smaller(plan.block_columns, problem.n - column)),
         sums_columns_(needs_column_sums(problem)),
+        has_b_zeros_(problem.is_integer() &&
+                     (problem[kB].dtype == DType::u8 || problem[kBZero].data != nullptr)),
         in_out_(sums_in_out(problem, plan)) {
     const int64_t line = 64 / element_bytes(math_.sum_type);
+    // The sums of B's columns are row -1.
     sums_ = in_out_ ? problem[kOut].from(row, column)
-                    : Matrix{scratch.sums, round_up(columns_, 16) + line, 1, math_.sum_type};
+                    : Matrix{scratch.sums, round_up(columns_, 16) + line, 1, math_.sum_type}.from(
+                          sums_columns_, 0);
   }
 
   void compute() {
@@ -50,17 +54,16 @@ class Block {
         const int64_t rows = smaller(kChunkRows, rows_ - row);
         set_chunk_of_a(tiles, row, rows, k, depth);
         multiply_slabs(tiles, b, row, k, depth);
-        // While the sums are still in the cache. Zero points have to wait for the last row.
-        if (k + depth == problem_.k && !problem_.is_integer()) finish(row, rows);
+        // While the sums are still in the cache.
+        if (k + depth == problem_.k) finish(row, rows);
       }
-    }
-    if (problem_.is_integer()) {
-      subtract_zero_points();
-      finish(0, rows_);
     }
   }
 
  private:
+  // With one slice, a chunk's sums are finished before the next one's begin, and so can use the same memory.
+  Matrix sums_from(int64_t row) const { return sums_.from(in_out_ || problem_.k > plan_.slice ? row : 0, 0); }
+
   Panels constant_slice(int64_t k) const {
     Panels panels = constant_panels(problem_[kB].data, problem_[kB].dtype, problem_.k);
     panels.data = panels.at(problem_.is_integer() ? k / 4 : k, column_, 0);
@@ -94,19 +97,18 @@ class Block {
 
   void set_chunk_of_a(Tiles& tiles, int64_t row, int64_t rows, int64_t k, int64_t depth) const {
     const Matrix a = problem_[kA].from(row_ + row, k);
-    tiles.rows = rows;
-    tiles.sums = sums_.from(row, 0).data;
+    const int64_t ones = sums_columns_ && row == 0;
+    tiles.rows = ones + rows;
+    tiles.sums = sums_from(row).from(-ones, 0).data;
     tiles.a = plan_.packs_a ? scratch_.a : a.data;
     // The extra line keeps rows out of each other's cache sets.
     tiles.a_stride =
         plan_.packs_a ? plan_.slice / math_.step_values * math_.a_step_bytes + 64 : a.row_bytes();
     if (!plan_.packs_a) return;
-    math_.pack_a(a, rows, depth, scratch_.a, tiles.a_stride, zero_points(row));
-    if (sums_columns_ && row + rows == rows_) {
-      std::byte* ones = scratch_.a + tiles.rows++ * tiles.a_stride;
-      std::memset(ones, 1, depth);
-      std::memset(ones + depth, 0, 4);
-    }
+    math_.pack_a(a, rows, depth, scratch_.a + ones * tiles.a_stride, tiles.a_stride, zero_points(row));
+    if (ones == 0) return;
+    std::memset(scratch_.a, 1, depth);
+    std::memset(scratch_.a + depth, 0, 4);
   }
 
   void multiply_slabs(Tiles& tiles, const Panels& b, int64_t row, int64_t k, int64_t depth) const {
@@ -145,15 +147,19 @@ class Block {
   }
 
   void finish(int64_t row, int64_t rows) const {
-    if (in_out_ && problem_.alpha == 1 && problem_[kC].data == nullptr) return;
-    math_.finish({sums_.from(row, 0), problem_[kC].from(row_ + row, column_),
-                  problem_[kOut].from(row_ + row, column_), rows, columns_, problem_.alpha, problem_.beta});
+    const auto part = [&](Operand operand) { return problem_[operand].from(row_ + row, column_); };
+    if (!in_out_ || problem_.alpha != 1 || problem_[kC].data != nullptr || has_b_zeros_) {
+      const ZeroPoints zeros = zero_points(row);
+      math_.finish({sums_from(row), part(kC), part(kOut), rows, columns_, problem_.alpha, problem_.beta,
+                    part(kScale), &zeros});
+    }
+    if (problem_.visitor != nullptr) problem_.visitor->visit(part(kOut), rows, columns_);
   }
 
   ZeroPoints zero_points(int64_t row) const {
     if (!problem_.is_integer()) return {};
-    return {scratch_.row_zeros + row, scratch_.row_sums + row, scratch_.column_zeros,
-            sums_columns_ ? reinterpret_cast<const uint32_t*>(sums_.from(rows_, 0).data) : nullptr};
+    return {scratch_.row_zeros + row, scratch_.row_sums + row, has_b_zeros_ ? scratch_.column_zeros : nullptr,
+            sums_columns_ ? reinterpret_cast<const uint32_t*>(scratch_.sums) : nullptr};
   }
 
   void load_zero_points() const {
@@ -162,15 +168,10 @@ class Block {
           shifted_zero(problem_[kAZero].from(row_ + row, 0), problem_[kA].dtype, DType::u8);
       scratch_.row_sums[row] = 0;
     }
-  }
-
-  void subtract_zero_points() const {
-    if (!sums_columns_ && problem_[kB].dtype == DType::i8 && problem_[kBZero].data == nullptr) return;
-    for (int64_t column = 0; column < columns_; ++column) {
+    for (int64_t column = 0; has_b_zeros_ && column < columns_; ++column) {
       scratch_.column_zeros[column] =
           shifted_zero(problem_[kBZero].from(0, column_ + column), problem_[kB].dtype, DType::i8);
     }
-    active_loops<IntegerProductLoops>().subtract_zero_points(sums_, rows_, columns_, zero_points(0));
   }
 
   const Problem& problem_;
@@ -182,6 +183,7 @@ class Block {
   int64_t rows_;
   int64_t columns_;
   bool sums_columns_;
+  bool has_b_zeros_;
   bool in_out_;
   Matrix sums_;
 };

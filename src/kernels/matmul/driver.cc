@@ -51,13 +51,14 @@ void compute_in_parts(const Problem& whole, const Plan& plan, const Memory& memo
     problem[kA] = whole[kA].from(0, k);
     problem[kB] = whole[kB].from(k, 0);
     problem[kOut] = total.from(part * whole.m, 0);
-    problem[kC] = {};
+    problem[kC] = problem[kScale] = {};
     problem.alpha = 1;
   });
   const DefaultFloatMode mode;
   for (int64_t part = 1; part < parts; ++part)
     plan.arithmetic->finish({total.from(part * whole.m, 0), total, total, 1, whole.m * whole.n, 1, 1});
-  plan.arithmetic->finish({total, whole[kC], whole[kOut], whole.m, whole.n, whole.alpha, whole.beta});
+  plan.arithmetic->finish(
+      {total, whole[kC], whole[kOut], whole.m, whole.n, whole.alpha, whole.beta, whole[kScale]});
 }
 
 // With K = 0 every sum is zero, and only the finish is left.
@@ -74,17 +75,23 @@ void compute_empty(const Problem& first, const Batch& batch, const Arithmetic& m
                    p.m,
                    smaller(kMaxBlockSide, p.n - column),
                    p.alpha,
-                   p.beta});
+                   p.beta,
+                   p[kScale].from(0, column)});
     }
   }
 }
 
-void run(const char* operation, ProductArguments& arguments, Workspace workspace, Executor& executor) {
+}  // namespace
+
+void run_product(const char* operation, ProductArguments& arguments, Workspace workspace,
+                 Executor& executor) {
   const Memory memory(operation, workspace);
   arguments.simplify();
   Problem& problem = arguments.problem;
   Batch& batch = arguments.batch;
-  const char* kernel = problem.is_integer() ? "matmul_integer" : "gemm";
+  const char* kernel = !problem.is_integer()               ? "gemm"
+                       : problem[kOut].dtype == DType::i32 ? "matmul_integer"
+                                                           : "matmul_scaled";
   const char* types = problem.is_integer() ? byte_pair_name(problem[kA].dtype, problem[kB].dtype)
                                            : type_name(problem[kA].dtype);
   if (problem.k == 0 || problem.m * problem.n * batch.count() == 0) {
@@ -95,13 +102,15 @@ void run(const char* operation, ProductArguments& arguments, Workspace workspace
     return compute_empty(problem, batch, math, memory.scratch[0]);
   }
   const Plan plan = make_plan(problem, batch, static_cast<int>(smaller(executor.width(), memory.threads)));
+  if (plan.part < problem.k) {
+    compute_in_parts(problem, plan, memory, executor);
+  } else {
+    compute_all(problem, batch.count(), plan, memory, executor,
+                [&](Problem& chosen, int64_t index) { batch.select(chosen, index); });
+  }
+  // Last, since a visitor's kernels note their own.
   record_path(kernel, types, plan.arithmetic->target, plan.path);
-  if (plan.part < problem.k) return compute_in_parts(problem, plan, memory, executor);
-  compute_all(problem, batch.count(), plan, memory, executor,
-              [&](Problem& chosen, int64_t index) { batch.select(chosen, index); });
 }
-
-}  // namespace
 
 int64_t matmul_workspace_bytes(int threads) {
   require(threads >= 1, "matmul: ", threads, " threads; expected at least 1");
@@ -112,22 +121,22 @@ Dims matmul_shape(const Dims& a, const Dims& b) { return product_shape("matmul",
 
 void matmul(const ConstView& a, const RightOperand& b, const View& out, Workspace workspace,
             Executor& executor) {
-  ProductArguments arguments("matmul", a, b, out, false);
-  run("matmul", arguments, workspace, executor);
+  ProductArguments arguments("matmul", a, b, out, ProductArguments::Kind::floats);
+  run_product("matmul", arguments, workspace, executor);
 }
 
 void gemm(const ConstView& a, const RightOperand& b, const ConstView& c, double alpha, double beta,
           const View& out, Workspace workspace, Executor& executor) {
-  ProductArguments arguments("gemm", a, b, out, false);
+  ProductArguments arguments("gemm", a, b, out, ProductArguments::Kind::floats);
   arguments.add_bias(c, alpha, beta);
-  run("gemm", arguments, workspace, executor);
+  run_product("gemm", arguments, workspace, executor);
 }
 
 void matmul_integer(const ConstView& a, const RightOperand& b, const ConstView& a_zero_point,
                     const ConstView& b_zero_point, const View& out, Workspace workspace, Executor& executor) {
-  ProductArguments arguments("matmul_integer", a, b, out, true);
+  ProductArguments arguments("matmul_integer", a, b, out, ProductArguments::Kind::integers);
   arguments.add_zero_points(a_zero_point, b_zero_point);
-  run("matmul_integer", arguments, workspace, executor);
+  run_product("matmul_integer", arguments, workspace, executor);
 }
 
 }  // namespace kernlet

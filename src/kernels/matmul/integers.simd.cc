@@ -180,7 +180,7 @@ void stream_zipped(const Tiles& tiles, int64_t registers) {
 
 void multiply_one_row(const Tiles& tiles) {
   const int64_t registers = tiles.columns / native::kBytes, whole = registers * native::kBytes;
-  // The second is the row of ones.
+  // One of two is the row of ones.
   with_constant<native::kHasByteDot ? 2 : 1>(tiles.rows, [&]<int kRows>() {
     (tiles.unsigned_b ? stream_zipped<kRows, true> : stream_zipped<kRows, false>)(tiles, registers);
   });
@@ -191,32 +191,48 @@ void multiply_one_row(const Tiles& tiles) {
   multiply_zipped(last_columns);
 }
 
-void subtract_zero_points(const Matrix& sums, int64_t rows, int64_t columns, const ZeroPoints& zeros) {
+template <class Out>
+void finish_as(const Finish& given) {
+  const Finish finish = given;
+  const ZeroPoints zeros = given.zeros == nullptr ? ZeroPoints{} : *given.zeros;
   const auto* of_columns = reinterpret_cast<const uint32_t*>(zeros.of_columns);
-  for (int64_t row = 0; row < rows; ++row) {
-    auto* out = reinterpret_cast<uint32_t*>(sums.from(row, 0).data);
-    const uint32_t row_sum = zeros.row_sums[row], row_zero = zeros.of_rows[row];
-    for (int64_t column = 0; column < columns; column += native::kWidth) {
-      const int64_t left = columns - column;
-      Words y = load_register(out + column, left) - load_register(of_columns + column, left) * row_sum;
-      if (zeros.column_sums != nullptr) y -= load_register(zeros.column_sums + column, left) * row_zero;
-      store_register(out + column, y, left);
+  const int64_t c_stride = finish.c.column_stride, scale_stride = finish.scale.column_stride,
+                stride = finish.out.column_stride;
+  for (int64_t row = 0; row < finish.rows; ++row) {
+    const auto* sums = reinterpret_cast<const uint32_t*>(finish.sums.from(row, 0).data);
+    const auto* c = reinterpret_cast<const Out*>(finish.c.from(row, 0).data);
+    const auto* scale = reinterpret_cast<const float*>(finish.scale.from(row, 0).data);
+    auto* out = reinterpret_cast<Out*>(finish.out.from(row, 0).data);
+    const uint32_t row_sum = of_columns == nullptr ? 0 : zeros.row_sums[row],
+                   row_zero = zeros.column_sums == nullptr ? 0 : zeros.of_rows[row];
+    const auto write = [&](int64_t column, int64_t count, bool is_contiguous) KERNLET_LAMBDA_INLINE {
+      const auto read = [&](const auto* from, int64_t step) KERNLET_LAMBDA_INLINE {
+        return is_contiguous ? load_register(from + column) : load_strided(from + column * step, step, count);
+      };
+      Words sum = read(sums, 1);
+      if (of_columns != nullptr) sum -= read(of_columns, 1) * row_sum;
+      if (zeros.column_sums != nullptr) sum -= read(zeros.column_sums, 1) * row_zero;
+      Register<Out> y;
+      if constexpr (std::is_same_v<Out, float>) {
+        y = __builtin_convertvector(Ints(sum), native::Floats) * read(scale, scale_stride);
+      } else {
+        y = sum;
+      }
+      if (c != nullptr) y += read(c, c_stride);
+      is_contiguous ? store_register(out + column, y)
+                    : store_strided(out + column * stride, stride, y, count);
+    };
+    int64_t column = 0;
+    if (stride == 1 && (c == nullptr || c_stride == 1) && (scale == nullptr || scale_stride == 1)) {
+      for (; column + native::kWidth <= finish.columns; column += native::kWidth)
+        write(column, native::kWidth, true);
     }
+    for (; column < finish.columns; column += native::kWidth) write(column, finish.columns - column, false);
   }
 }
 
 void finish(const Finish& given) {
-  const int64_t stride = given.out.column_stride;
-  for (int64_t row = 0; row < given.rows; ++row) {
-    const auto* sums = reinterpret_cast<const uint32_t*>(given.sums.from(row, 0).data);
-    const auto* c = reinterpret_cast<const uint32_t*>(given.c.from(row, 0).data);
-    auto* out = reinterpret_cast<uint32_t*>(given.out.from(row, 0).data);
-    for (int64_t column = 0; column < given.columns; column += native::kWidth) {
-      const int64_t left = given.columns - column;
-      const Words added = c == nullptr ? Words{} : load_register(c + column, left);
-      store_strided(out + column * stride, stride, load_register(sums + column, left) + added, left);
-    }
-  }
+  (given.out.dtype == DType::f32 ? finish_as<float> : finish_as<uint32_t>)(given);
 }
 
 constexpr Arithmetic kBytes{.target = Target::KERNLET_TARGET,
@@ -237,6 +253,6 @@ constexpr Arithmetic kBytes{.target = Target::KERNLET_TARGET,
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(IntegerProductLoops, kBytes, native::kHasByteDot, subtract_zero_points)
+KERNLET_EXPORT_LOOPS(IntegerProductLoops, kBytes, native::kHasByteDot)
 
 }  // namespace kernlet

@@ -37,7 +37,17 @@ struct Tiles {
   bool unsigned_b;  // of bytes that are read in place
 };
 
-// out = alpha * sums + beta * c, where c may be absent. Integers are only added.
+// Integer products are of u8 by s8, so an operand of the other sign is shifted by 128, along with its
+// zero point. These are the shifted zero points, and the sums that take them out again.
+struct ZeroPoints {
+  const int32_t* of_rows;
+  uint32_t* row_sums;           // of a - zero point; pack_a adds to them
+  const int32_t* of_columns;    // null if all are 0
+  const uint32_t* column_sums;  // of b; null if pack_a has subtracted the rows' zero points
+};
+
+// out = alpha * sums + beta * c, where c may be absent. Integers are only added, unless they have a scale:
+// then out = float(sums) * scale + c, with two roundings.
 struct Finish {
   Matrix sums;
   Matrix c;
@@ -46,15 +56,8 @@ struct Finish {
   int64_t columns;
   double alpha;
   double beta;
-};
-
-// Integer products are of u8 by s8, so an operand of the other sign is shifted by 128, along with its
-// zero point. These are the shifted zero points, and the sums that take them out again.
-struct ZeroPoints {
-  const int32_t* of_rows;
-  uint32_t* row_sums;  // of a - zero point; pack_a adds to them
-  const int32_t* of_columns;
-  const uint32_t* column_sums;  // of b; null if pack_a has subtracted the rows' zero points
+  Matrix scale = {};
+  const ZeroPoints* zeros = nullptr;  // if they are still to be taken out of the sums
 };
 
 // A slice of K has this many steps: rows of A then take 1 KB each, and a tile's stay in L1.
@@ -97,9 +100,8 @@ struct IntegerProductLoops {
   using UsesByteDot = void;
   Target target;
   Arithmetic bytes;
-  // Whether A's zero points are left to subtract_zero_points, which then needs B's column sums.
-  bool needs_column_sums;
-  void (*subtract_zero_points)(const Matrix& sums, int64_t rows, int64_t columns, const ZeroPoints&);
+  // With it, A's zero points are left to the finish, which then needs B's column sums.
+  bool has_byte_dot;
 };
 
 // Only `avx512_bf16` has these, and they leave out the members for constants and streams.

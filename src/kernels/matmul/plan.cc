@@ -220,11 +220,12 @@ void choose_kernel(Plan& plan, const Problem& p, bool threads_share_b) {
 
 // Then a thread's prefetcher would keep taking the lines of `out` that its neighbour is adding to.
 bool revisits_sums(const Problem& p, const Plan& plan) {
-  const bool adds_bias_soon = p[kC].data != nullptr && p.k <= plan.slice;
+  const bool adds_bias_soon = (p[kC].data != nullptr || p.visitor != nullptr) && p.k <= plan.slice;
   return adds_bias_soon || plan.slab < smaller(plan.slice, p.k) || plan.multiply == plan.arithmetic->one_row;
 }
 
 const char* name_path(const Plan& plan, const Problem& p, bool few_columns, int64_t products) {
+  if (p.visitor != nullptr) return "prepacked-chain";
   if (p.constant_b) return plan.aids_streams ? "prepacked-aided" : "prepacked";
   if (plan.part < p.k && is_deep(p)) return "deep";
   if (products > 1 && p.m * p.n * p.k <= 128 * 128 * 128) return "batched";
@@ -310,7 +311,7 @@ const Arithmetic& arithmetic_for(DType dtype) {
 
 bool needs_column_sums(const Problem& problem) {
   return problem.is_integer() && (problem[kA].dtype == DType::i8 || problem[kAZero].data != nullptr) &&
-         active_loops<IntegerProductLoops>().needs_column_sums;
+         active_loops<IntegerProductLoops>().has_byte_dot;
 }
 
 bool sums_in_out(const Problem& problem, const Plan& plan) {

@@ -4,10 +4,20 @@
 
 namespace kernlet {
 
-enum Operand : uint8_t { kA, kB, kOut, kC, kAZero, kBZero, kOperands };
+enum Operand : uint8_t { kA, kB, kOut, kC, kAZero, kBZero, kScale, kOperands };
 
-// out [m, n] = alpha * (a - a_zero) [m, k] @ (b - b_zero) [k, n] + beta * c. The last three operands
-// may be absent, and are broadcast to [m, n] by strides of zero.
+// Work on each block of `out` once it is whole, while it is still in the cache.
+class BlockVisitor {
+ public:
+  virtual void visit(const Matrix& block, int64_t rows, int64_t columns) const = 0;
+
+ protected:
+  ~BlockVisitor() = default;
+};
+
+// out [m, n] = alpha * (a - a_zero) [m, k] @ (b - b_zero) [k, n] + beta * c. With a scale, that takes the
+// place of alpha, and integer sums become floats. The last four operands may be absent, and are broadcast to
+// [m, n] by strides of zero.
 struct Problem {
   int64_t m;
   int64_t n;
@@ -15,11 +25,12 @@ struct Problem {
   Matrix operands[kOperands];
   double alpha;
   double beta;
-  bool constant_b;  // b is a PackedMatrix's bytes, and has no strides
+  bool constant_b;              // b is a PackedMatrix's bytes, and has no strides
+  const BlockVisitor* visitor;  // only with a constant b
 
   const Matrix& operator[](Operand operand) const { return operands[operand]; }
   Matrix& operator[](Operand operand) { return operands[operand]; }
-  bool is_integer() const { return operands[kOut].dtype == DType::i32; }
+  bool is_integer() const { return element_bytes(operands[kA].dtype) == 1; }
 };
 
 // The leading axes, over which a problem repeats.

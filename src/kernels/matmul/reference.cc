@@ -33,4 +33,10 @@ Numbers matmul_integer(const Numbers& a, const Numbers& b, const Numbers& a_zero
   return out;
 }
 
+Numbers scale_sums(Numbers sums, const Numbers& scales, const Numbers& biases) {
+  for (size_t i = 0; i < sums.size(); ++i)
+    sums[i] = static_cast<float>(sums[i]) * static_cast<float>(scales[i]) + static_cast<float>(biases[i]);
+  return sums;
+}
+
 }  // namespace kernlet::reference

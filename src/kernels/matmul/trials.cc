@@ -1,4 +1,5 @@
 #include "kernels/matmul/arguments.h"
+#include "kernels/matmul/fused.h"
 #include "kernels/matmul/reference.h"
 #include "kernels/registry/registry.h"
 
@@ -70,19 +71,57 @@ Trial gemm_trial(Inputs& inputs, DType dtype, bool constant) {
           given.operations()};
 }
 
-Trial integer_trial(Inputs& inputs, DType a_type, DType b_type, bool constant) {
-  const Operands given = draw_operands(inputs, a_type, b_type, DType::i32, constant);
+Trial integer_trial(Inputs& inputs, DType a_type, DType b_type, DType out_type, bool constant) {
+  const Operands given = draw_operands(inputs, a_type, b_type, out_type, constant);
   const int64_t m = given.m(), n = given.n();
   const View a_zero = inputs.one_in(2) ? inputs.values({inputs.one_in(2) ? 1 : m, 1}, a_type) : View{};
   const View b_zero = inputs.one_in(2) ? inputs.values({1, inputs.one_in(2) ? 1 : n}, b_type) : View{};
+  const auto sums = [=] {
+    return reference::matmul_integer(numbers_of(given.a), numbers_of(given.b),
+                                     a_zero.absent() ? Numbers(m) : numbers_of(spread(a_zero, m, 1)),
+                                     b_zero.absent() ? Numbers(n) : numbers_of(spread(b_zero, 1, n)));
+  };
+  const auto result = [=] { return numbers_of(given.out); };
+  if (out_type == DType::i32) {
+    return {[=](Executor& executor) {
+              matmul_integer(given.a, given.right(), a_zero, b_zero, given.out, given.workspace, executor);
+            },
+            result, sums, given.operations()};
+  }
+  const View scale = inputs.values({inputs.one_in(4) ? m : 1, inputs.one_in(4) ? 1 : n}, out_type, 1e-4F);
+  const View bias = inputs.one_in(3) ? View{} : inputs.values({n}, out_type);
   return {[=](Executor& executor) {
-            matmul_integer(given.a, given.right(), a_zero, b_zero, given.out, given.workspace, executor);
+            matmul_scaled(given.a, given.right(), a_zero, b_zero, scale, bias, given.out, given.workspace,
+                          executor);
+          },
+          result,
+          [=] {
+            return reference::scale_sums(sums(), numbers_of(scale, {m, n}),
+                                         bias.absent() ? Numbers(m * n) : numbers_of(bias, {m, n}));
+          },
+          given.operations()};
+}
+
+// max(a @ b + c, floor) + residual
+Trial chain_trial(Inputs& inputs) {
+  Operands given = draw_operands(inputs, DType::f32, DType::f32, DType::f32, false);
+  const int64_t m = given.m(), n = given.n();
+  given.out = {reinterpret_cast<float*>(inputs.bytes(m * n * 4).data()), {m, n}};
+  const View c = inputs.values({n}, DType::f32),
+             floor = inputs.values(inputs.broadcasting_to({m, n}), DType::f32),
+             residual = inputs.values({m, n}, DType::f32);
+  return {[=, packed = PackedMatrix(given.b)](Executor& executor) {
+            const ConstView terms[] = {floor, residual};
+            constexpr ChainStep kSteps[] = {{Function::maximum, {0, 1}}, {Function::add, {3, 2}}};
+            gemm_chain(given.a, packed, c, 1, 1, {terms, kSteps}, given.out, given.workspace, executor);
           },
           [=] { return numbers_of(given.out); },
           [=] {
-            return reference::matmul_integer(numbers_of(given.a), numbers_of(given.b),
-                                             a_zero.absent() ? Numbers(m) : numbers_of(spread(a_zero, m, 1)),
-                                             b_zero.absent() ? Numbers(n) : numbers_of(spread(b_zero, 1, n)));
+            Numbers out =
+                reference::gemm(numbers_of(given.a), numbers_of(given.b), numbers_of(c, {m, n}), m, n, 1, 1);
+            const Numbers floors = numbers_of(floor, {m, n}), residuals = numbers_of(residual);
+            for (size_t i = 0; i < out.size(); ++i) out[i] = std::max(out[i], floors[i]) + residuals[i];
+            return out;
           },
           given.operations()};
 }
@@ -98,11 +137,16 @@ void list_matmul_kernels(KernelList& kernels) {
     }
     for (const DType a : kByteTypes) {
       for (const DType b : kByteTypes) {
-        kernels.push_back({text_of("matmul_integer/", byte_pair_name(a, b), suffix), 0,
-                           [=](Inputs& inputs) { return integer_trial(inputs, a, b, constant); }});
+        kernels.push_back({text_of("matmul_integer/", byte_pair_name(a, b), suffix), 0, [=](Inputs& inputs) {
+                             return integer_trial(inputs, a, b, DType::i32, constant);
+                           }});
       }
     }
+    kernels.push_back({text_of("matmul_scaled/u8s8", suffix), 0, [=](Inputs& inputs) {
+                         return integer_trial(inputs, DType::u8, DType::i8, DType::f32, constant);
+                       }});
   }
+  kernels.push_back({"gemm/f32/chain", 1e-5, chain_trial, false});
 }
 
 }  // namespace kernlet

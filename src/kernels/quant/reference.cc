@@ -133,6 +133,18 @@ std::vector<std::byte> quantize(const Numbers& values, Format format) {
   return format == Format::q4_0 ? blocks_of<BlockQ4_0>(values) : blocks_of<BlockQ8K>(values);
 }
 
+Numbers quantize_to_levels(const Numbers& values) {
+  // In f32, as the operator defines it.
+  const auto low = static_cast<float>(std::min(0.0, std::ranges::min(values))),
+             high = static_cast<float>(std::max(0.0, std::ranges::max(values)));
+  const float scale = high == low ? 1 : (high - low) / 255, zero = std::nearbyint(-low / scale);
+  Numbers out;
+  for (const double value : values)
+    out.push_back(std::clamp(std::nearbyint(static_cast<float>(value) / scale) + zero, 0.0F, 255.0F));
+  out.insert(out.end(), {scale, zero});
+  return out;
+}
+
 Numbers product(const Numbers& x, const Numbers& weights, const Numbers& bias, size_t columns) {
   Numbers out;
   for (size_t token = 0; token < x.size() / columns; ++token) {

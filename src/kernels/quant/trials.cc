@@ -1,6 +1,9 @@
+#include <algorithm>
+
 #include "core/require.h"
 #include "kernels/quant/blocks.h"
 #include "kernels/quant/format.h"
+#include "kernels/quant/levels.h"
 #include "kernels/quant/reference.h"
 #include "kernels/registry/registry.h"
 
@@ -36,6 +39,23 @@ Trial quantize_trial(Inputs& inputs, Format format) {
           [=] { return numbers_of_bytes(reference::quantize(numbers_of(x), format)); }};
 }
 
+Trial levels_trial(Inputs& inputs) {
+  const int64_t count = inputs.m(inputs.between(1, 90)) * inputs.k(inputs.between(1, 300));
+  const Numbers values =
+      numbers_of(inputs.values({count}, DType::f32, 1, static_cast<float>(inputs.between(-6, 6))));
+  const std::span x(reinterpret_cast<float*>(inputs.bytes(4 * count).data()), count);
+  std::ranges::transform(values, x.begin(), [](double value) { return static_cast<float>(value); });
+  const std::span levels(reinterpret_cast<uint8_t*>(inputs.bytes(count).data()), count);
+  const auto grid = std::make_shared<LevelGrid>();
+  return {[=](Executor& executor) { *grid = quantize_to_levels(x, levels, executor); },
+          [=] {
+            Numbers numbers(levels.begin(), levels.end());
+            numbers.insert(numbers.end(), {grid->scale, static_cast<double>(grid->zero)});
+            return numbers;
+          },
+          [=] { return reference::quantize_to_levels(values); }};
+}
+
 Trial vec_dot_trial(Inputs& inputs, Format format) {
   const int64_t rows = inputs.n(inputs.between(8, 300)), columns = draw_columns(inputs, format);
   const Format paired = vec_dot_activations(format);
@@ -61,6 +81,7 @@ void list_quant_kernels(KernelList& kernels) {
     list("dequantize", static_cast<Format>(index), 0, dequantize_trial);
   for (const Format format : {Format::q8_0, Format::q4_0, Format::q8_k})
     list("quantize", format, 0, quantize_trial);
+  kernels.push_back({"quantize_to_levels", 0, levels_trial});
   for (const Format format : weight_formats()) {
     if (!is_float(format)) list("vec_dot", format, 1e-5, vec_dot_trial);
   }

@@ -79,8 +79,9 @@ void fill_rope_table(int64_t position, std::span<const double> frequencies, Rope
   }
 }
 
-void apply_rope_tables(const float* tables, RopePairing pairing, const View& x, Executor& executor) {
-  rotate(x, pairing, x, executor,
+void apply_rope_tables(const float* tables, RopePairing pairing, const ConstView& x, const View& out,
+                       Executor& executor) {
+  rotate(x, pairing, out, executor,
          [&](int64_t token, float*) { return tables + token * rope_table_floats(x.shape[2]); });
 }
 

@@ -11,7 +11,8 @@ constexpr int64_t rope_table_floats(int64_t dim) { return 2 * dim; }
 void fill_rope_table(int64_t position, std::span<const double> frequencies, RopePairing pairing,
                      float* table);
 
-// Rotates x, [tokens, heads, dim], in place. `tables` holds one table for each token.
-void apply_rope_tables(const float* tables, RopePairing pairing, const View& x, Executor& executor);
+// Rotates x, [tokens, heads, dim]. `out` may be x itself, and `tables` holds one table for each token.
+void apply_rope_tables(const float* tables, RopePairing pairing, const ConstView& x, const View& out,
+                       Executor& executor);
 
 }  // namespace kernlet

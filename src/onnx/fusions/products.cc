@@ -1,7 +1,6 @@
-// A product's activation and residual need no fusion: as a chain, they run in the place of its result.
-
 #include "onnx/fusions/fusions.h"
 #include "onnx/fusions/pattern.h"
+#include "onnx/operators/elementwise.h"
 
 namespace kernlet::onnx {
 namespace {
@@ -32,7 +31,61 @@ std::vector<Pattern> product_forms() {
   return {with_bias(captured(kProduct, op("MatMul", {}))), with_bias(scaled), scaled};
 }
 
+// A product that can run a chain on each block of its result.
+bool takes_a_chain(const Graph& graph, const Node& node) {
+  if (!node.is("MatMul") && !node.is("Gemm") && node.type != "MatMulBias") return false;
+  if (!refusal(graph, node).empty() || graph.values[node.inputs[1]].constant.rank() != 2) return false;
+  if (node.is("Gemm")) {
+    const auto* transposes = node.find<int64_t>("transA");
+    return graph.values[node.inputs[0]].rank() == 2 && (transposes == nullptr || *transposes == 0);
+  }
+  // Any other bias may turn out larger than the product.
+  return node.input(2) == kNone || graph.values[node.inputs[2]].constant.rank() == 1;
+}
+
+// The product, with the chain that reads it as input `link`.
+Node chained(Node product, const Node& chain, int link) {
+  product.domain = kFusedDomain;
+  product.type = "MatMulChain";
+  product.attributes.erase("transA");
+  product.outputs = chain.outputs;
+  product.inputs.resize(3, kNone);
+  // The new number of each of the chain's inputs.
+  std::vector<int> numbers;
+  for (const int input : chain.inputs) {
+    if (input != link) product.inputs.push_back(input);
+    numbers.push_back(input == link ? 0 : static_cast<int>(product.inputs.size()) - 3);
+  }
+  const int count = static_cast<int>(numbers.size()),
+            fewer = static_cast<int>(std::ranges::count(numbers, 0)) - 1;
+  Formula formula = *chain.find<Formula>("formula");
+  for (ChainStep& step : formula.steps) {
+    for (int& operand : step.operands) operand = operand < count ? numbers[operand] : operand - fewer;
+  }
+  product.attributes["formula"] = std::move(formula);
+  return product;
+}
+
 }  // namespace
+
+void fuse_product_chain(Graph& graph, int place) {
+  const std::optional<Node> chain = as_chain(graph, graph.nodes[place]);
+  if (!chain || graph.values[chain->outputs[0]].dtype != DType::f32) return;
+  for (const int link : chain->inputs) {
+    const Value& product = graph.values[link];
+    const auto suits = [&](int input) {
+      const Value& value = graph.values[input];
+      return (value.dtype == DType::f32 || value.dtype == DType::boolean) &&
+             (input == link || fits_within(value, product));
+    };
+    if (product.producer == kNone || graph.only_consumer(link) != place ||
+        !std::ranges::all_of(chain->inputs, suits) || !takes_a_chain(graph, graph.nodes[product.producer]))
+      continue;
+    if (replace(graph, {product.producer, place}, place,
+                chained(graph.nodes[product.producer], *chain, link)))
+      return;
+  }
+}
 
 void fuse_product(Graph& graph, int place) {
   static const std::vector<Pattern> forms = product_forms();

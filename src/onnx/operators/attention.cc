@@ -166,54 +166,8 @@ Compute build_fused_attention(NodeReader& node) {
   };
 }
 
-// The rows of a table of cosines or sines for each token, as [batch, 1, tokens, pairs].
-ConstView angles_of(Run& run, int input, int64_t pairs) {
-  const ConstView &table = run.input(input), &positions = run.input(3);
-  require(table.rank() == (positions.absent() ? 3 : 2) && table.shape.last() == pairs,
-          "a table of angles has shape ", table.shape, "; expected ",
-          positions.absent() ? "[batch, tokens, " : "[positions, ", pairs, "]");
-  if (positions.absent()) return with_axis(table, 1);
-  require(positions.rank() == 2, "position_ids has shape ", positions.shape, "; expected [batch, tokens]");
-  const ConstView ids = run.dense(positions);
-  const View rows = run.scratch({ids.shape.product(), pairs}, table.dtype);
-  for (int64_t token = 0; token < rows.shape[0]; ++token) {
-    const int64_t position = integer_at(ids, token);
-    require(position >= 0 && position < table.shape[0], "position ", position,
-            " is out of range for a table of ", table.shape[0]);
-    copy(picked(table, 0, position), picked(rows, 0, token), this_thread());
-  }
-  return run.reshape(rows, {ids.shape[0], 1, ids.shape[1], pairs});
-}
-
-Compute build_rotary(NodeReader& node) {
-  return [interleaved = node.flag("interleaved"), heads = node.integer("num_heads", 0),
-          turned = node.integer("rotary_embedding_dim", 0)](Run& run) {
-    const ConstView& given = run.input(0);
-    require(given.rank() == 3 || given.rank() == 4, "X has shape ", given.shape, "; expected 3 axes or 4");
-    const View result = run.output(0, given.shape),
-               out = given.rank() == 3 ? by_heads("X", result, heads) : result;
-    const ConstView x = given.rank() == 3 ? by_heads("X", given, heads) : given;
-    const int64_t width = x.shape[3], pairs = (turned == 0 ? width : turned) / 2;
-    require(turned >= 0 && turned <= width && (turned == 0 ? width : turned) % 2 == 0,
-            "rotary_embedding_dim is ", turned, " for heads of ", width, "; expected an even part of a head");
-    const auto half = [&](const auto& view, int which) {
-      return stepped(view, 3, which * (interleaved ? 1 : pairs), pairs, interleaved ? 2 : 1);
-    };
-    const ConstView operands[] = {half(x, 0), half(x, 1), angles_of(run, 1, pairs), angles_of(run, 2, pairs)};
-    using enum Function;
-    constexpr ChainStep kFirst[] = {{multiply, {0, 2}}, {multiply, {1, 3}}, {subtract, {4, 5}}},
-                        kSecond[] = {{multiply, {0, 3}}, {multiply, {1, 2}}, {add, {4, 5}}};
-    if (2 * pairs < width)
-      copy(slice(x, 3, 2 * pairs, width - 2 * pairs), slice(out, 3, 2 * pairs, width - 2 * pairs),
-           run.executor());
-    chain(operands, kFirst, half(out, 0), run.executor());
-    chain(operands, kSecond, half(out, 1), run.executor());
-  };
-}
-
 constexpr Operator kOperators[] = {
     {"", "Attention", 23, kFloatTypes, Worth::gains, build_attention},
-    {"", "RotaryEmbedding", 23, kFloatTypes, Worth::joins, build_rotary},
     {kFusedDomain, "Attention", 1, kFloatTypes, Worth::gains, build_fused_attention},
 };
 

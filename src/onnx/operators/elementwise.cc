@@ -17,7 +17,13 @@ struct Computation {
   Formula formula;
 
   void operator()(Run& run) const {
-    ConstView views[kMaxChainInputs];
+    // Clearing room for the most views would show in a small call.
+    inputs.size() + formula.literals.size() <= 3 ? compute<3>(run) : compute<kMaxChainInputs>(run);
+  }
+
+  template <int kRoom>
+  void compute(Run& run) const {
+    ConstView views[kRoom];
     size_t count = 0;
     Dims shape;
     for (const int input : inputs)

@@ -1,8 +1,6 @@
-#include <cmath>
-
 #include "kernels/matmul/arguments.h"
-#include "kernlet/matmul.h"
-#include "kernlet/reduce.h"
+#include "kernels/matmul/fused.h"
+#include "kernels/quant/levels.h"
 #include "onnx/operator.h"
 
 namespace kernlet::onnx {
@@ -22,6 +20,8 @@ class RightInput {
   RightOperand operand(const Run& run) const {
     return packed_ ? RightOperand(*packed_) : oriented(run.input(1));
   }
+
+  const PackedMatrix* packed() const { return packed_ ? &*packed_ : nullptr; }
 
   Dims product_shape(const ConstView& a, const Run& run) const {
     return matmul_shape(a.shape,
@@ -86,6 +86,40 @@ Compute build_gemm(NodeReader& node) {
   };
 }
 
+// A MatMul or Gemm by a constant, then a formula whose input 0 is the product. Its others are the node's from
+// 3 on.
+Compute build_chained_product(NodeReader& node) {
+  const double alpha = node.real("alpha", 1), beta = node.real("beta", 1);
+  return [=, b = RightInput(node, node.flag("transB")),
+          formula = *node.attribute<Formula>("formula")](Run& run) {
+    const ConstView& a = run.input(0);
+    const Dims shape = b.product_shape(a, run), flat{row_count(shape), shape.last()};
+    ConstView inputs[kMaxChainInputs], terms[kMaxChainInputs];
+    size_t count = 1;
+    for (int index = 3; index < run.input_count(); ++index) inputs[count++] = run.input(index);
+    for (const float& literal : formula.literals) inputs[count++] = {&literal, {}, {}};
+    Dims whole = shape;
+    bool fuses = b.packed() != nullptr;
+    for (size_t index = 1; index < count; ++index) {
+      whole = broadcast_shape("the inputs", whole, inputs[index].shape);
+      const auto term =
+          whole == shape ? reshaped(broadcast_to("a term", inputs[index], shape), flat) : std::nullopt;
+      fuses &= term.has_value();
+      terms[index] = term.value_or(ConstView{});
+    }
+    const View out = run.output(0, whole);
+    if (fuses) {
+      return gemm_chain(a, *b.packed(), run.input(2), alpha, beta, {{terms + 1, count - 1}, formula.steps},
+                        out, product_workspace(run), run.executor());
+    }
+    const View product = run.scratch(shape, DType::f32);
+    gemm(a, b.operand(run), run.input(2), alpha, beta, product, product_workspace(run), run.executor());
+    run.note_path();
+    inputs[0] = product;
+    chain({inputs, count}, formula.steps, out, run.executor());
+  };
+}
+
 // A zero point that is a constant of zeros is left out, which spares the product its corrections.
 void drop_zero_points(NodeReader& node) {
   for (const int index : {2, 3}) {
@@ -103,54 +137,36 @@ Compute build_integer_product(NodeReader& node) {
   drop_zero_points(node);
   return [b = RightInput(node)](Run& run) {
     const ConstView& a = run.input(0);
-    const View out = run.output(0, b.product_shape(a, run)),
-               sums(out.data, DType::i32, out.shape, out.strides);
-    matmul_integer(a, b.operand(run), run.input(2), run.input(3), sums, product_workspace(run),
-                   run.executor());
-    if (out.dtype == DType::i32) return;
-    run.note_path();
-    const View scale =
-        run.scratch(broadcast_shape("the scales", run.input(4).shape, run.input(5).shape), DType::f32);
-    multiply(run.input(4), run.input(5), scale, this_thread());
-    cast(sums, out, run.executor());
-    if (run.input(6).absent()) return multiply(out, scale, out, run.executor());
-    const ConstView operands[] = {out, scale, run.input(6)};
-    const ChainStep step{Function::multiply_add, {0, 1, 2}};
-    chain(operands, {&step, 1}, out, run.executor());
+    const View out = run.output(0, b.product_shape(a, run));
+    if (out.dtype == DType::i32)
+      return matmul_integer(a, b.operand(run), run.input(2), run.input(3), out, product_workspace(run),
+                            run.executor());
+    // One for each column, which the kernel reads fastest.
+    const View scale = run.scratch(out.rank() == 0 ? Dims{} : Dims{out.shape.last()}, DType::f32);
+    multiply(broadcast_to("a scale", run.input(4), scale.shape), run.input(5), scale, this_thread());
+    matmul_scaled(a, b.operand(run), run.input(2), run.input(3), scale, run.input(6), out,
+                  product_workspace(run), run.executor());
   };
 }
 
 void quantize_dynamically(Run& run) {
-  const ConstView x = run.reshape(run.input(0), {run.input(0).shape.product()});
-  const int axis = 0;
-  float low = 0, high = 0;
-  if (x.shape[0] > 0) {
-    min(x, {&axis, 1}, {&low, {}}, run.executor());
-    max(x, {&axis, 1}, {&high, {}}, run.executor());
-  }
-  // The range always holds 0, so that padding is exact.
-  low = std::min(low, 0.0F), high = std::max(high, 0.0F);
-  const float scale = high == low ? 1 : (high - low) / 255, unrounded = -low / scale,
-              zero = unrounded > 0 ? std::nearbyint(std::min(unrounded, 255.0F)) : 0;
-  if (run.wants(1)) *static_cast<float*>(run.output(1, {}).data) = scale;
-  if (run.wants(2)) *static_cast<uint8_t*>(run.output(2, {}).data) = static_cast<uint8_t>(zero);
-
-  const View levels = run.scratch(run.input(0).shape, DType::f32);
-  const ConstView operands[] = {run.input(0), {&scale, {}}, {&zero, {}}};
-  constexpr ChainStep kSteps[] = {
-      {Function::divide, {0, 1}}, {Function::round, {3}}, {Function::add, {4, 2}}};
-  chain(operands, kSteps, levels, run.executor());
-  // It saturates.
-  cast(levels, run.output(0, levels.shape), run.executor());
+  const ConstView x = run.dense(run.input(0));
+  const View levels = run.wants(0) ? run.output(0, x.shape) : run.scratch(x.shape, DType::u8);
+  const auto count = static_cast<size_t>(x.shape.product());
+  const LevelGrid grid = quantize_to_levels({static_cast<const float*>(x.data), count},
+                                            {static_cast<uint8_t*>(levels.data), count}, run.executor());
+  if (run.wants(1)) *static_cast<float*>(run.output(1, {}).data) = grid.scale;
+  if (run.wants(2)) *static_cast<uint8_t*>(run.output(2, {}).data) = grid.zero;
 }
 
 constexpr Operator kOperators[] = {
     {"", "MatMul", 1, kRealTypes, Worth::gains, build_matmul},
     {"", "Gemm", 7, kRealTypes, Worth::gains, build_gemm},
     {"", "MatMulInteger", 10, kByteTypes, Worth::gains, build_integer_product},
-    {"", "DynamicQuantizeLinear", 11, kSingleType, Worth::joins,
+    {"", "DynamicQuantizeLinear", 11, kSingleType, Worth::gains,
      [](NodeReader&) { return Compute(quantize_dynamically); }},
     {kFusedDomain, "MatMulBias", 1, kRealTypes, Worth::gains, build_matmul},
+    {kFusedDomain, "MatMulChain", 1, kSingleType, Worth::gains, build_chained_product},
     {kFusedDomain, "MatMulIntegerToFloat", 1, kByteTypes, Worth::gains, build_integer_product},
 };
 

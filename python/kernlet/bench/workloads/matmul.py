@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,23 @@ def _own_call(p: Product) -> Callable[[], object]:
     return lambda: kernlet.gemm(a, b, bias, out=out)
 
 
+def allowing_for_saturation(p: Product, prepared: Prepared) -> Prepared:
+    """Byte products are compared on seven bits, and each contestant is held to NumPy on all eight."""
+
+    def output_on_seven_bits() -> Array:
+        full_range = p.a.copy()
+        p.a[...] >>= 1
+        result = prepared.output()
+        p.a[...] = full_range
+        return result
+
+    def is_exact() -> bool:
+        exact = (p.a.astype(np.float64) - p.a_zero_point) @ p.b.astype(np.float64)
+        return np.array_equal(prepared.output().reshape(exact.shape), exact)
+
+    return replace(prepared, output=output_on_seven_bits, is_exact=is_exact) if p.is_integer else prepared
+
+
 def prepare(case: Case, contestant: str) -> Prepared:
     p = draw_product(case.parameters)
     if contestant == KERNLET:
@@ -93,17 +111,5 @@ def prepare(case: Case, contestant: str) -> Prepared:
         call()
         return p.out.astype(np.float64)
 
-    def output_on_seven_bits() -> Array:
-        full_range = p.a.copy()
-        p.a[...] >>= 1
-        result = output()
-        p.a[...] = full_range
-        return result
-
-    def is_exact() -> bool:
-        return np.array_equal(output(), (p.a.astype(np.float64) - p.a_zero_point) @ p.b.astype(np.float64))
-
     inputs = checksum(p.a, p.b, *([] if p.bias is None else [p.bias]))
-    if p.is_integer:
-        return Prepared(call, output_on_seven_bits, inputs, is_exact=is_exact)
-    return Prepared(call, output, inputs)
+    return allowing_for_saturation(p, Prepared(call, output, inputs))

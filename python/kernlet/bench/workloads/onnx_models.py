@@ -10,7 +10,7 @@ from kernlet.bench.workloads.operators import sizes
 
 
 def define(given: dict[str, Any]) -> dict[str, Any]:
-    # One activation that rounds the other way changes all after it.
+    # The first is a cosine of 0.999.
     return {"measure": given["measure"], "tolerance": 0.045 if given["dtype"] == "u8s8" else 1e-4}
 
 
