@@ -18,6 +18,9 @@ std::shared_ptr<std::byte> allocate_pages(size_t bytes, bool huge);
 // Zeroed bytes whose last is followed by a page that faults.
 std::shared_ptr<std::byte> allocate_guarded(size_t bytes);
 
+// Gives the system back the pages that malloc holds free, where the C library can.
+void trim_heap();
+
 class MappedFile {
  public:
   explicit MappedFile(const std::filesystem::path& path);

@@ -5,6 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#if defined(__GLIBC__)
+#include <malloc.h>
+#endif
+
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
@@ -58,6 +62,12 @@ std::shared_ptr<std::byte> allocate_guarded(size_t bytes) {
   const auto mapping = map_anonymous(usable + page);
   if (mprotect(mapping.get() + usable, page, PROT_NONE) != 0) fail("cannot set a guard page: ", last_error());
   return {mapping, mapping.get() + usable - bytes};
+}
+
+void trim_heap() {
+#if defined(__GLIBC__)
+  malloc_trim(0);
+#endif
 }
 
 MappedFile::MappedFile(const std::filesystem::path& path) {

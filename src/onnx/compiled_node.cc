@@ -31,26 +31,24 @@ class Host final : public Executor, public Results {
   int threads_;
 };
 
-Graph fused(Graph graph) {
-  fuse(graph);
-  return graph;
-}
-
 }  // namespace
 
 CompiledNode::CompiledNode(const OrtGraph* source, const OrtNode* fused_node, Session& session)
-    : CompiledNode(fused(read_graph(source)), fused_node, session) {}
-
-CompiledNode::CompiledNode(const Graph& graph, const OrtNode* fused_node, Session& session)
-    : OrtNodeComputeInfo{},
-      session_(session),
-      group_(graph, input_names(fused_node), output_names(fused_node), session.weights) {
+    : OrtNodeComputeInfo{}, session_(session) {
+  Graph& graph = source_->graph;
+  std::vector<const OrtValue*> tensors;
+  graph = read_graph(source, &tensors);
+  fuse(graph);
+  source_->constants.emplace(graph, tensors);
+  source_->inputs = input_names(fused_node);
+  source_->outputs = output_names(fused_node);
   if (session.report) {
     session.report->write_group(graph);
     nodes_ = graph.nodes;
   }
   ort_version_supported = kApiVersion;
   CreateState = [](OrtNodeComputeInfo* self, OrtNodeComputeContext*, void** state) -> OrtStatus* {
+    static_cast<CompiledNode*>(self)->build();
     *state = self;
     return nullptr;
   };
@@ -60,7 +58,19 @@ CompiledNode::CompiledNode(const Graph& graph, const OrtNode* fused_node, Sessio
   ReleaseState = [](OrtNodeComputeInfo*, void*) {};
 }
 
+// The runtime would drop the message of an error here, so each run reports it.
+void CompiledNode::build() noexcept {
+  const std::unique_ptr<Source> source = std::move(source_);
+  if (source == nullptr) return;
+  try {
+    group_.emplace(source->graph, source->inputs, source->outputs, *source->constants, session_.weights);
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+}
+
 void CompiledNode::compute(OrtKernelContext* context) {
+  if (!group_) std::rethrow_exception(failure_);
   Group::Observer observer;
   if (session_.report && !is_reported_.exchange(true))
     observer = [this](int node, const std::vector<std::string>& paths) {
@@ -71,7 +81,7 @@ void CompiledNode::compute(OrtKernelContext* context) {
   const auto input = [&](size_t index) {
     return view_of(ask<const OrtValue*>(ort->KernelContext_GetInput, context, index));
   };
-  group_.run(*frame, input, host, host, observer);
+  group_->run(*frame, input, host, host, observer);
 }
 
 }  // namespace kernlet::onnx

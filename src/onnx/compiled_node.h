@@ -1,9 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <exception>
 
-#include "onnx/group.h"
-#include "onnx/ort.h"
+#include "onnx/held_constants.h"
 #include "onnx/report.h"
 
 namespace kernlet::onnx {
@@ -22,12 +22,21 @@ class CompiledNode : public OrtNodeComputeInfo {
   CompiledNode(const OrtGraph* source, const OrtNode* fused_node, Session& session);
 
  private:
-  CompiledNode(const Graph& graph, const OrtNode* fused_node, Session& session);
+  struct Source {
+    Graph graph;
+    std::optional<HeldConstants> constants;
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
+  };
 
+  void build() noexcept;
   void compute(OrtKernelContext* context);
 
   Session& session_;
-  Group group_;
+  // Until the group is built.
+  std::unique_ptr<Source> source_ = std::make_unique<Source>();
+  std::optional<Group> group_;
+  std::exception_ptr failure_;
   // Kept only for a report, which tells of the first run.
   std::vector<Node> nodes_;
   std::atomic<bool> is_reported_ = false;

@@ -31,7 +31,7 @@ struct Value {
   // Empty if not even the rank is known. A negative size is known only at run time, and is equal wherever the
   // same negative number stands.
   std::optional<std::vector<int64_t>> shape;
-  // An initializer's data, which lasts only as long as the runtime's graph.
+  // An initializer's data, which lasts only as long as the runtime's graph, or as Constants keeps it.
   ConstView constant;
   bool is_graph_output = false;
 

@@ -47,12 +47,15 @@ void as_part_of(const Step& step, const Body& body) {
 }  // namespace
 
 Group::Group(const Graph& graph, const std::vector<std::string>& inputs,
-             const std::vector<std::string>& outputs, Arena& weights)
+             const std::vector<std::string>& outputs, Constants& constants, Arena& weights)
     : value_count_(graph.values.size()) {
   std::vector<int> last_step(value_count_, kNone);
   for (int place = 0; place < std::ssize(graph.nodes); ++place) {
     const Node& node = graph.nodes[place];
     if (node.sources.empty()) continue;
+    for (const int input : node.inputs) {
+      if (input != kNone) constants.fetch(input);
+    }
     NodeReader reader(graph, node, &weights);
     Step& step = steps_.emplace_back();
     nodes_.push_back(place);
@@ -60,11 +63,19 @@ Group::Group(const Graph& graph, const std::vector<std::string>& inputs,
     as_part_of(step, [&] { step.compute = reader.build(); });
     step.inputs = reader.inputs_at_run_time();
     const auto note_use = [&](int value) {
-      if (value != kNone) last_step[value] = static_cast<int>(steps_.size()) - 1;
+      if (value == kNone) return;
+      if (const ConstView& constant = graph.values[value].constant;
+          !constant.absent() && last_step[value] == kNone)
+        constants_.emplace_back(value, kept(constant, weights));
+      last_step[value] = static_cast<int>(steps_.size()) - 1;
     };
     std::ranges::for_each(step.inputs, note_use);
     std::ranges::for_each(node.outputs, note_use);
     for (const int output : node.outputs) step.outputs.push_back(output_of(graph, output, outputs));
+    for (const int input : node.inputs) {
+      if (input != kNone && std::ranges::max(graph.values[input].consumers) == place)
+        constants.release(input);
+    }
   }
 
   for (int place = 0; place < std::ssize(graph.values); ++place) {
@@ -72,9 +83,7 @@ Group::Group(const Graph& graph, const std::vector<std::string>& inputs,
     if (last_step[place] == kNone) continue;
     if (value.producer != kNone) {
       steps_[last_step[place]].last_uses.push_back(place);
-    } else if (!value.constant.absent()) {
-      constants_.emplace_back(place, kept(value.constant, weights));
-    } else {
+    } else if (value.constant.absent()) {
       const int index = place_among(inputs, value.name);
       require(index != kNone, "the runtime does not pass the value '", value.name,
               "' to the nodes that take it");

@@ -5,12 +5,22 @@
 
 namespace kernlet::onnx {
 
+// The data of a graph's constants, which is there from fetch() to release(). Other values are passed over.
+class Constants {
+ public:
+  virtual void fetch(int value) = 0;
+  virtual void release(int value) = 0;
+
+ protected:
+  ~Constants() = default;
+};
+
 // The nodes that the runtime hands over as one, with their weights packed. Immutable, so runs may overlap.
 class Group {
  public:
   // `inputs` and `outputs` name values, in the runtime's order.
   Group(const Graph& graph, const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
-        Arena& weights);
+        Constants& constants, Arena& weights);
 
   // Hears of each step that has run, by its node's place in the graph, with its kernels' paths.
   using Observer = std::function<void(int node, const std::vector<std::string>& paths)>;

@@ -67,13 +67,14 @@ Attribute read_attribute(const OrtOpAttr* attribute) {
 
 class GraphReader {
  public:
-  Graph read(const OrtGraph* source) && {
+  Graph read(const OrtGraph* source, std::vector<const OrtValue*>* tensors) && {
     for (const OrtNode* node : nodes_of(source)) read_node(node);
     for (const OrtValueInfo* output :
          list_of<OrtValueInfo>(ort->Graph_GetNumOutputs, ort->Graph_GetOutputs, source)) {
       const int place = place_of(output);
       graph_.values[place].is_graph_output = true;
     }
+    if (tensors != nullptr) *tensors = std::move(tensors_);
     return std::move(graph_);
   }
 
@@ -107,6 +108,7 @@ class GraphReader {
     if (is_new) {
       Value& value = graph_.values.emplace_back();
       value.name = name;
+      tensors_.push_back(nullptr);
       read_value(source, value);
     }
     return found->second;
@@ -122,7 +124,8 @@ class GraphReader {
     if (ort->TensorTypeAndShape_HasShape(tensor)) value.shape = read_shape(tensor);
     if (!value.dtype || value.rank() > kMaxRank || !ask<bool>(ort->ValueInfo_IsConstantInitializer, source))
       return;
-    value.constant = view_of(ask<const OrtValue*>(ort->ValueInfo_GetInitializerValue, source));
+    tensors_.back() = ask<const OrtValue*>(ort->ValueInfo_GetInitializerValue, source);
+    value.constant = view_of(tensors_.back());
   }
 
   std::vector<int64_t> read_shape(const OrtTensorTypeAndShapeInfo* tensor) {
@@ -140,6 +143,7 @@ class GraphReader {
   }
 
   Graph graph_;
+  std::vector<const OrtValue*> tensors_;
   std::unordered_map<std::string, int> places_;
   std::unordered_map<std::string, int64_t> symbols_;
   int64_t last_unknown_ = 0;
@@ -147,7 +151,9 @@ class GraphReader {
 
 }  // namespace
 
-Graph read_graph(const OrtGraph* graph) { return GraphReader().read(graph); }
+Graph read_graph(const OrtGraph* graph, std::vector<const OrtValue*>* tensors) {
+  return GraphReader().read(graph, tensors);
+}
 
 std::vector<const OrtNode*> nodes_of(const OrtGraph* graph) {
   return list_of<OrtNode>(ort->Graph_GetNumNodes, ort->Graph_GetNodes, graph);

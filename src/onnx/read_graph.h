@@ -6,7 +6,8 @@
 namespace kernlet::onnx {
 
 // Its nodes are in the order of nodes_of(). Values that a node's subgraphs take count among its inputs.
-Graph read_graph(const OrtGraph* graph);
+// `tensors` gets the runtime's own for each value that is a constant, and null for the others.
+Graph read_graph(const OrtGraph* graph, std::vector<const OrtValue*>* tensors = nullptr);
 
 std::vector<const OrtNode*> nodes_of(const OrtGraph* graph);
 

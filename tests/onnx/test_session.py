@@ -52,9 +52,31 @@ def test_providers_may_come_third_as_in_the_base_class():
 
 
 def test_weights_that_cannot_be_packed_name_their_node():
-    model = build('y = Conv(x, w) {"group": 2}', {"x": gaussian(1, 4, 9)}, {"w": gaussian(3, 2, 1)})
-    with pytest.raises(Exception, match=r"Conv node 'y'.*2 groups"):
-        kernlet.onnx.InferenceSession(model, options())
+    inputs = {"x": gaussian(1, 4, 9)}
+    model = build('y = Conv(x, w) {"group": 2}', inputs, {"w": gaussian(3, 2, 1)})
+    session = kernlet.onnx.InferenceSession(model, options())
+    for _ in range(2):
+        with pytest.raises(Exception, match=r"Conv node 'y'.*2 groups"):
+            session.run(None, inputs)
+
+
+@pytest.mark.parametrize("is_external", [False, True])
+def test_weights_outlast_the_runtimes_own(tmp_path, is_external):
+    # `w` is packed twice in one group, read as it is in the next, and kept by the runtime for Softsign.
+    text = """
+        a = MatMul(x, w)
+        b = MatMul(a, w)
+        c = Softsign(b)
+        d = Softsign(w)
+        e = Sub(w, c)
+        y = MatMul(e, v)
+    """
+    inputs, path = {"x": gaussian(1, 300)}, tmp_path / "model.onnx"
+    model = build(text, inputs, {"w": gaussian(300, 300) / 16, "v": gaussian(300, 200)}, outputs="yd")
+    onnx.save(onnx.load_from_string(model), path, save_as_external_data=is_external)
+    report = first_run(path, inputs, options())
+    assert report.groups == [2, 2]
+    assert_same(report.outputs, stock(model).run(None, inputs))
 
 
 def test_the_callers_options_are_not_changed(profiled):
