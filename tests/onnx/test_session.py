@@ -6,13 +6,15 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
 import kernlet
 from command import run
 from kernlet.onnx import _plugin
-from onnx_models import build, gaussian, options
+from kernlet.onnx._report import first_run
+from onnx_models import assert_same, build, gaussian, options, stock
 
 PROVIDER, CPU = "KernletExecutionProvider", "CPUExecutionProvider"
 FEED = {"x": gaussian(4, 64)}
