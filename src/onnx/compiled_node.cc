@@ -39,7 +39,7 @@ CompiledNode::CompiledNode(const OrtGraph* source, const OrtNode* fused_node, Se
   std::vector<const OrtValue*> tensors;
   graph = read_graph(source, &tensors);
   fuse(graph);
-  source_->constants.emplace(graph, tensors);
+  source_->constants.emplace(graph, tensors, session.freed_bytes);
   source_->inputs = input_names(fused_node);
   source_->outputs = output_names(fused_node);
   if (session.report) {

@@ -12,6 +12,7 @@ namespace kernlet::onnx {
 struct Session {
   int threads = 1;
   Arena weights;
+  int64_t freed_bytes = 0;
   FramePool frames;
   std::optional<Report> report;
 };

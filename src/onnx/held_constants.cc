@@ -10,8 +10,8 @@ constexpr int64_t kBytesBetweenTrims = int64_t{32} << 20;
 
 }  // namespace
 
-HeldConstants::HeldConstants(Graph& graph, const std::vector<const OrtValue*>& tensors)
-    : graph_(graph), held_(tensors.size()) {
+HeldConstants::HeldConstants(Graph& graph, const std::vector<const OrtValue*>& tensors, int64_t& freed_bytes)
+    : graph_(graph), held_(tensors.size()), freed_bytes_(freed_bytes) {
   for (int value = 0; value < std::ssize(tensors); ++value) {
     if (tensors[value] == nullptr) continue;
     // The API's one way to own a tensor: a sequence shares it. If it copied, only memory would be lost.

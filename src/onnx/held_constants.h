@@ -13,7 +13,7 @@ namespace kernlet::onnx {
 class HeldConstants final : public Constants {
  public:
   // `tensors` has the runtime's for each of the graph's values, or null.
-  HeldConstants(Graph& graph, const std::vector<const OrtValue*>& tensors);
+  HeldConstants(Graph& graph, const std::vector<const OrtValue*>& tensors, int64_t& freed_bytes);
 
   void fetch(int value) override;
   void release(int value) override;
@@ -27,7 +27,8 @@ class HeldConstants final : public Constants {
   Graph& graph_;
   // For each value: a sequence of its one tensor, and then that tensor as it is fetched.
   std::vector<Owned> held_;
-  int64_t freed_bytes_ = 0;
+  // By all of a session's groups, since the heap was last trimmed.
+  int64_t& freed_bytes_;
 };
 
 }  // namespace kernlet::onnx
