@@ -37,7 +37,8 @@ void Buffers::release_all() {
   for (Buffer& buffer : buffers_) buffer.holders = 0;
 }
 
-FramePool::Lease::Lease(FramePool& pool) : pool_(pool) {
+FramePool::Lease::Lease(FramePool& pool) : pool_(pool), frame_(pool.spare_.exchange(nullptr)) {
+  if (frame_ != nullptr) return;
   const std::lock_guard lock(pool.mutex_);
   if (pool.idle_.empty()) {
     // So that giving it back cannot fail.
@@ -51,8 +52,10 @@ FramePool::Lease::Lease(FramePool& pool) : pool_(pool) {
 FramePool::Lease::~Lease() {
   frame_->buffers.release_all();
   frame_->borrowed.clear();
+  Frame* other = pool_.spare_.exchange(frame_);
+  if (other == nullptr) return;
   const std::lock_guard lock(pool_.mutex_);
-  pool_.idle_.push_back(frame_);
+  pool_.idle_.push_back(other);
 }
 
 }  // namespace kernlet::onnx

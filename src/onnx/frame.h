@@ -3,6 +3,7 @@
 // The memory of one run of a group. A buffer is free again after the last step that reads it, so a model's
 // layers pass through the same few, and a run on shapes that were seen before allocates nothing.
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -61,6 +62,8 @@ class FramePool {
   };
 
  private:
+  // The last that was given back, which runs that do not overlap get without the lock.
+  std::atomic<Frame*> spare_ = nullptr;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Frame>> all_;
   std::vector<Frame*> idle_;

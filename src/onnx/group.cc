@@ -93,7 +93,7 @@ Group::Group(const Graph& graph, const std::vector<std::string>& inputs,
 }
 
 void Group::run_steps(Frame& frame, Results& results, Executor& executor, const Observer& observer) const {
-  record_path(nullptr, nullptr, Target::portable);
+  if (observer) record_path(nullptr, nullptr, Target::portable);
   for (size_t index = 0; index < steps_.size(); ++index) {
     const Step& step = steps_[index];
     std::vector<std::string> paths;

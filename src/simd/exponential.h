@@ -76,14 +76,17 @@ struct ReducedExponent {
 
 template <Real R>
 KERNLET_INLINE R exp(R x) {
-#if !defined(KERNLET_HAS_SCALE)
+#if defined(KERNLET_HAS_SCALE)
+  // No upper bound is needed: the series has no root, and scaling by 2^infinity makes even a NaN infinite.
+  const ReducedExponent<R> split(at_least(constant<R>(-104, -746), x));
+#else
   // Where every result is normal, a third of the instructions can be saved with no change of bits.
   if (__builtin_expect(native::kFusesFma && !native::any(native::Ints(abs(x) > constant<R>(87, 708))), 1)) {
     const ReducedExponent<R> split(x);
     return split.exp_of_r() * split.power();
   }
-#endif
   const ReducedExponent<R> split(at_most(constant<R>(89, 710), at_least(constant<R>(-104, -746), x)));
+#endif
   return split.scale(split.exp_of_r());
 }
 

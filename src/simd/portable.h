@@ -19,8 +19,8 @@ KERNLET_INLINE Ints splat(int32_t value) { return Ints{value, value, value, valu
 // of its own.
 KERNLET_INLINE Floats fma(Floats a, Floats b, Floats c) { return a * b + c; }
 KERNLET_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return a * b + c; }
-KERNLET_INLINE Floats add_product(Floats sum, Floats a, Floats b) { return a * b + sum; }
-KERNLET_INLINE Doubles add_product(Doubles sum, Doubles a, Doubles b) { return a * b + sum; }
+KERNLET_INLINE Floats add_product(Floats sum, Floats a, Floats b, int = 0) { return a * b + sum; }
+KERNLET_INLINE Doubles add_product(Doubles sum, Doubles a, Doubles b, int = 0) { return a * b + sum; }
 KERNLET_INLINE Floats min(Floats a, Floats b) { return a < b ? a : b; }
 KERNLET_INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
 KERNLET_INLINE Doubles min(Doubles a, Doubles b) { return a < b ? a : b; }

@@ -18,4 +18,38 @@ KERNLET_INLINE Doubles add_product(Doubles sum, Doubles a, Doubles b) {
   return sum;
 }
 
+// The same for sum number `slot` of a tile, which has to fold to a constant. With 16 registers, g++ 12 still
+// moves the sums about in an unrolled loop, which adds a third to its instructions, unless each is told its
+// register.
+#define KERNLET_ADD_IN(Type, instruction, number)                     \
+  case (number)-4: {                                                  \
+    register Type held __asm__("ymm" #number) = sum;                  \
+    __asm__(instruction " %2, %1, %0" : "+x"(held) : "x"(a), "x"(b)); \
+    return held;                                                      \
+  }
+#if KERNLET_REGISTER_BYTES == 32
+#define KERNLET_ADD_IN_SLOT(...)                                                                            \
+  switch (slot) {                                                                                           \
+    KERNLET_ADD_IN(__VA_ARGS__, 4)                                                                          \
+    KERNLET_ADD_IN(__VA_ARGS__, 5) KERNLET_ADD_IN(__VA_ARGS__, 6) KERNLET_ADD_IN(__VA_ARGS__, 7)            \
+        KERNLET_ADD_IN(__VA_ARGS__, 8) KERNLET_ADD_IN(__VA_ARGS__, 9) KERNLET_ADD_IN(__VA_ARGS__, 10)       \
+            KERNLET_ADD_IN(__VA_ARGS__, 11) KERNLET_ADD_IN(__VA_ARGS__, 12) KERNLET_ADD_IN(__VA_ARGS__, 13) \
+                KERNLET_ADD_IN(__VA_ARGS__, 14) KERNLET_ADD_IN(__VA_ARGS__, 15) default : break;            \
+  }
+#else
+#define KERNLET_ADD_IN_SLOT(...)
+#endif
+
+KERNLET_INLINE Floats add_product(Floats sum, Floats a, Floats b, [[maybe_unused]] int slot) {
+  KERNLET_ADD_IN_SLOT(Floats, "vfmadd231ps")
+  return add_product(sum, a, b);
+}
+KERNLET_INLINE Doubles add_product(Doubles sum, Doubles a, Doubles b, [[maybe_unused]] int slot) {
+  KERNLET_ADD_IN_SLOT(Doubles, "vfmadd231pd")
+  return add_product(sum, a, b);
+}
+
+#undef KERNLET_ADD_IN_SLOT
+#undef KERNLET_ADD_IN
+
 }  // namespace kernlet::KERNLET_TARGET::native

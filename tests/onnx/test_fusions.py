@@ -194,7 +194,11 @@ def test_a_product_takes_its_bias_activation_and_residual(shape):
     ("text", "shape", "path"),
     [
         ('p = Gemm(x, m, row) {"transB": 1, "alpha": 0.5}\ny = Mul(p, p)', (200, 700), "prepacked-chain"),
-        ("p = MatMul(x, m)\nq = LeakyRelu(p)\nc = Less(x, row)\ny = Where(c, row, q)", (2, 90, 700), "prepacked-chain"),
+        (
+            "p = MatMul(x, m)\nq = LeakyRelu(p)\nc = Less(x, row)\ny = Where(c, row, q)",
+            (2, 90, 700),
+            "prepacked-chain",
+        ),
         # Its rows repeat for each batch, which no stride gives.
         ("p = MatMul(x, m)\ny = Mul(rows, p)", (2, 9, 700), "prepacked"),
     ],
@@ -240,7 +244,9 @@ def test_a_nan_is_not_quantized_away():
 
 
 def test_the_default_claim_changes_no_bit_that_quantizers_would_magnify():
-    layers = (f"a{i} = Tanh(x{i})\n" + QUANTIZED_LAYER.format(i=i, x=f"a{i}", y=f"x{i + 1}") for i in range(3))
+    layers = (
+        f"a{i} = Tanh(x{i})\n" + QUANTIZED_LAYER.format(i=i, x=f"a{i}", y=f"x{i + 1}") for i in range(3)
+    )
     reasons = left(compare("".join(layers), {"x0": X}, BYTE_WEIGHTS, outputs=["x3"], claim="faster"))
     assert [name for name, reason in reasons.items() if "magnify" in reason] == ["a0", "a1"]
     kernlet.matmul_integer(BYTE_WEIGHTS["m"], BYTE_WEIGHTS["m"])

@@ -12,7 +12,7 @@ using native::kWidth;
 
 struct FloatSteps {
   static constexpr int kStepValues = 1;
-  KERNLET_INLINE static Floats multiply_add(Floats sum, Floats a, Floats b) {
+  KERNLET_INLINE static Floats multiply_add(Floats sum, Floats a, Floats b, int /*slot*/) {
     return native::add_product(sum, a, b);
   }
 };

@@ -13,6 +13,9 @@ constexpr int64_t kTransposedColumns = 64;
 // Python, that costs a tenth.
 constexpr int64_t kPrefetchedBytes = int64_t{4} << 20;
 
+// Up to here, only a power would gain from a second thread.
+constexpr int64_t kPlainElements = 4096;
+
 // Checks that each step can take its operands, and gives the type that the loops work in.
 DType working_type(const char* operation, std::span<const ConstView> inputs, std::span<const ChainStep> steps,
                    const View& out) {
@@ -152,6 +155,30 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
     if (!program.run(blocks, shape)) is_defined.store(false, std::memory_order_relaxed);
   });
   require(is_defined, operation, ": a divisor is 0; integers need one that is not");
+}
+
+bool evaluate_plainly(Function function, std::span<const ConstView> inputs, const View& out) {
+  const FunctionInfo& about = info(function);
+  const int64_t elements = out.shape.product();
+  if (!is_real(out.dtype) || elements < 2 || elements > kPlainElements) return false;
+  Matrix planes[3];
+  bool has_scalar = false;
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const ConstView& input = inputs[index];
+    const bool is_run = input.shape == out.shape && input.strides == out.strides;
+    if (input.dtype != out.dtype || (!is_run && input.shape.product() != 1)) return false;
+    planes[index] = {as_operand(input.data), 0, is_run, out.dtype};
+    has_scalar |= !is_run;
+  }
+  const auto& maps = active_loops<MapLoops>();
+  record_path(about.name, type_name(out.dtype), maps.target, has_scalar ? "scalar" : "same");
+  const Matrix* operands[] = {&planes[0], &planes[1], &planes[2]};
+  const DefaultFloatMode mode;
+  maps.map(
+      active_loops<FunctionLoops>().functions.loops[static_cast<int>(function)][static_cast<int>(out.dtype)],
+      operands, static_cast<int>(inputs.size()), {as_operand(out.data), 0, 1, out.dtype}, 1, elements,
+      Traffic::plain);
+  return true;
 }
 
 void chain(std::span<const ConstView> inputs, std::span<const ChainStep> steps, const View& out,

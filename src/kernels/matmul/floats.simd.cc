@@ -18,8 +18,9 @@ struct FloatMath {
   static constexpr int kPhases = 1;
 
   KERNLET_INLINE static Register<Wide> split(Register<Wide> b, int /*phase*/) { return b; }
-  KERNLET_INLINE static Register<Wide> multiply_add(Register<Wide> sum, Register<Wide> a, Register<Wide> b) {
-    return native::add_product(sum, a, b);
+  KERNLET_INLINE static Register<Wide> multiply_add(Register<Wide> sum, Register<Wide> a, Register<Wide> b,
+                                                    int slot) {
+    return native::add_product(sum, a, b, slot);
   }
 };
 

@@ -22,7 +22,7 @@ struct ByteMath {
     if constexpr (native::kHasByteDot) return b;
     return Words(phase == 0 ? native::even_bytes(Ints(b)) : native::odd_bytes(Ints(b)));
   }
-  KERNLET_INLINE static Words multiply_add(Words sum, Words a, Words b) {
+  KERNLET_INLINE static Words multiply_add(Words sum, Words a, Words b, int /*slot*/ = 0) {
     if constexpr (native::kHasByteDot) return Words(native::SmallDot::add(Ints(sum), Ints(a), Ints(b)));
     sum = Words(native::dot_shorts(Ints(sum), Ints(a), Ints(b)));
     // Or GCC reassociates the additions, and spills.

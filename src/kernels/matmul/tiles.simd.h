@@ -68,7 +68,8 @@ KERNLET_INLINE void outer_product(Sums (&sums)[kRows][kColumns], A a, B b) {
     for (int c = 0; c < kColumns; ++c) {
       const auto column = b(c);
       KERNLET_UNROLL
-      for (int r = 0; r < kRows; ++r) sums[r][c] = Math::multiply_add(sums[r][c], held[r], column);
+      for (int r = 0; r < kRows; ++r)
+        sums[r][c] = Math::multiply_add(sums[r][c], held[r], column, r * kColumns + c);
     }
   } else {
     decltype(b(0)) held[kColumns];
@@ -81,7 +82,8 @@ KERNLET_INLINE void outer_product(Sums (&sums)[kRows][kColumns], A a, B b) {
     for (int r = 0; r < kRows; ++r) {
       const auto row = a(r);
       KERNLET_UNROLL
-      for (int c = 0; c < kColumns; ++c) sums[r][c] = Math::multiply_add(sums[r][c], row, held[c]);
+      for (int c = 0; c < kColumns; ++c)
+        sums[r][c] = Math::multiply_add(sums[r][c], row, held[c], r * kColumns + c);
     }
   }
 }

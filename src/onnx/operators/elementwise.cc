@@ -29,8 +29,18 @@ struct Computation {
     for (const int input : inputs)
       shape = broadcast_shape("the inputs", shape, (views[count++] = run.input(input)).shape);
     for (const float& literal : formula.literals) views[count++] = {&literal, {}, {}};
+    const View out = run.output_in_place(shape, run.input_count());
+    if (is_one_call(count) && evaluate_plainly(formula.steps[0].function, {views, count}, out)) return;
     evaluate(formula.steps.size() == 1 ? info(formula.steps[0].function).name : "chain", {views, count},
-             formula.steps, run.output_in_place(shape, run.input_count()), run.executor());
+             formula.steps, out, run.executor());
+  }
+
+  // Whether it is one function of all its values, in their order.
+  bool is_one_call(size_t count) const {
+    const ChainStep& step = formula.steps[0];
+    constexpr std::array kInOrder{0, 1, 2};
+    return formula.steps.size() == 1 && static_cast<int>(count) == arity(info(step.function).form) &&
+           std::equal(kInOrder.begin(), kInOrder.begin() + count, step.operands.begin());
   }
 };
 
