@@ -22,20 +22,19 @@ KERNLET_INLINE Doubles add_product(Doubles sum, Doubles a, Doubles b) {
 // moves the sums about in an unrolled loop, which adds a third to its instructions, unless each is told its
 // register.
 #define KERNLET_ADD_IN(Type, instruction, number)                     \
-  case (number)-4: {                                                  \
+  if (slot + 4 == (number)) {                                         \
     register Type held __asm__("ymm" #number) = sum;                  \
     __asm__(instruction " %2, %1, %0" : "+x"(held) : "x"(a), "x"(b)); \
     return held;                                                      \
   }
 #if KERNLET_REGISTER_BYTES == 32
-#define KERNLET_ADD_IN_SLOT(...)                                                                            \
-  switch (slot) {                                                                                           \
-    KERNLET_ADD_IN(__VA_ARGS__, 4)                                                                          \
-    KERNLET_ADD_IN(__VA_ARGS__, 5) KERNLET_ADD_IN(__VA_ARGS__, 6) KERNLET_ADD_IN(__VA_ARGS__, 7)            \
-        KERNLET_ADD_IN(__VA_ARGS__, 8) KERNLET_ADD_IN(__VA_ARGS__, 9) KERNLET_ADD_IN(__VA_ARGS__, 10)       \
-            KERNLET_ADD_IN(__VA_ARGS__, 11) KERNLET_ADD_IN(__VA_ARGS__, 12) KERNLET_ADD_IN(__VA_ARGS__, 13) \
-                KERNLET_ADD_IN(__VA_ARGS__, 14) KERNLET_ADD_IN(__VA_ARGS__, 15) default : break;            \
-  }
+// clang-format off
+#define KERNLET_ADD_IN_SLOT(...)                                                                  \
+  KERNLET_ADD_IN(__VA_ARGS__, 4) KERNLET_ADD_IN(__VA_ARGS__, 5) KERNLET_ADD_IN(__VA_ARGS__, 6)    \
+  KERNLET_ADD_IN(__VA_ARGS__, 7) KERNLET_ADD_IN(__VA_ARGS__, 8) KERNLET_ADD_IN(__VA_ARGS__, 9)    \
+  KERNLET_ADD_IN(__VA_ARGS__, 10) KERNLET_ADD_IN(__VA_ARGS__, 11) KERNLET_ADD_IN(__VA_ARGS__, 12) \
+  KERNLET_ADD_IN(__VA_ARGS__, 13) KERNLET_ADD_IN(__VA_ARGS__, 14) KERNLET_ADD_IN(__VA_ARGS__, 15)
+// clang-format on
 #else
 #define KERNLET_ADD_IN_SLOT(...)
 #endif

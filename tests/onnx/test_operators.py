@@ -53,6 +53,8 @@ FAMILIES = [
     ("Gelu(x)", X, {}, lambda: kernlet.gelu(X)),
     ("com.microsoft.BiasGelu(x, b)", X, {"b": ROW}, lambda: kernlet.bias_gelu(X, ROW)),
     ("Sigmoid(x)", X.astype(float), {}, lambda: kernlet.sigmoid(X.astype(float))),
+    ("Exp(x)", X[0], {}, lambda: kernlet.exp(X[0])),
+    ("Div(b, x)", X[0], {"b": ROW[0]}, lambda: kernlet.divide(ROW[:1], X[0])),
     ("Mul(x, b)", X, {"b": ROW}, lambda: kernlet.multiply(X, ROW)),
     ("Greater(x, b)", X, {"b": ROW}, lambda: kernlet.greater(X, ROW)),
     ('Cast(x) {"to": 10}', X, {}, lambda: kernlet.cast(X, np.float16)),

@@ -77,12 +77,14 @@ void transpose(Problem& problem, Batch& batch) {
 
 bool suits_dots(int64_t rows, int64_t depth) { return depth >= larger(kMinDotDepth, kDotDepthPerRow * rows); }
 
-// If few columns fill most of a panel, as f64 does on AVX2, a tile loads half as much as dots would.
+// If few columns fill most of a panel, as f64 does on AVX2, a tile loads half as much as dots would. For 7 or
+// 8 of f64, dots on AVX-512 would read them from L2, which is a fifth slower than a tile of one register.
 bool is_one_narrow_panel(const Problem& p) {
   const auto is_row_major = [&](int operand) { return p.operands[operand].column_stride == 1; };
   return p.n <= kSkinnyColumns && p.m > kSkinnyRows && !p.constant_b && element_bytes(p[kB].dtype) >= 4 &&
-         2 * p.n > arithmetic_for(p[kB].dtype).panel_columns && suits_dots(p.n, p.k) && is_row_major(kA) &&
-         is_row_major(kB) && is_row_major(kOut) && p.k * std::abs(p[kB].row_bytes()) <= kNarrowPanelBytes;
+         (2 * p.n > arithmetic_for(p[kB].dtype).panel_columns || (p[kB].dtype == DType::f64 && p.n >= 7)) &&
+         suits_dots(p.n, p.k) && is_row_major(kA) && is_row_major(kB) && is_row_major(kOut) &&
+         p.k * std::abs(p[kB].row_bytes()) <= kNarrowPanelBytes;
 }
 
 // Few columns are few rows of the transposed product.
