@@ -77,14 +77,12 @@ void transpose(Problem& problem, Batch& batch) {
 
 bool suits_dots(int64_t rows, int64_t depth) { return depth >= larger(kMinDotDepth, kDotDepthPerRow * rows); }
 
-// If few columns fill most of a panel, as f64 does on AVX2, a tile loads half as much as dots would. For 7 or
-// 8 of f64, dots on AVX-512 would read them from L2, which is a fifth slower than a tile of one register.
+// If few columns fill most of a panel, as f64 does on AVX2, a tile loads half as much as dots would.
 bool is_one_narrow_panel(const Problem& p) {
   const auto is_row_major = [&](int operand) { return p.operands[operand].column_stride == 1; };
   return p.n <= kSkinnyColumns && p.m > kSkinnyRows && !p.constant_b && element_bytes(p[kB].dtype) >= 4 &&
-         (2 * p.n > arithmetic_for(p[kB].dtype).panel_columns || (p[kB].dtype == DType::f64 && p.n >= 7)) &&
-         suits_dots(p.n, p.k) && is_row_major(kA) && is_row_major(kB) && is_row_major(kOut) &&
-         p.k * std::abs(p[kB].row_bytes()) <= kNarrowPanelBytes;
+         2 * p.n > arithmetic_for(p[kB].dtype).panel_columns && suits_dots(p.n, p.k) && is_row_major(kA) &&
+         is_row_major(kB) && is_row_major(kOut) && p.k * std::abs(p[kB].row_bytes()) <= kNarrowPanelBytes;
 }
 
 // Few columns are few rows of the transposed product.
@@ -167,6 +165,13 @@ bool is_large_and_packed(const Plan& plan) {
   return plan.b_source == BSource::packed_here && plan.prefetches;
 }
 
+// These few rows of A would pass through L1 for each tile. In short slices they stay there, which gains a
+// fifth.
+bool suits_short_dots(const Plan& plan, const Problem& p) {
+  return plan.b_source == BSource::columns_in_place && p[kA].dtype == DType::f64 && p.m >= kOneSweepRows &&
+         p.m <= kSkinnyColumns;
+}
+
 void choose_kernel(Plan& plan, const Problem& p, bool threads_share_b) {
   const Arithmetic& plain = arithmetic_for(p[kA].dtype);
   const Arithmetic* pairs = bf16_dot(p[kA].dtype);
@@ -195,6 +200,7 @@ void choose_kernel(Plan& plan, const Problem& p, bool threads_share_b) {
       // Long runs of B suit the CPU's prefetcher: 32 KB, or what the buffer for A's rows allows.
       if (!p.is_integer())
         plan.slice = plan.slab = smaller(kSkinnyRows / p.m, 8) * 4096 / math.a_step_bytes * math.step_values;
+      if (suits_short_dots(plan, p)) plan.slice = plan.slab = kSliceSteps;
       break;
     case BSource::rows_in_place:
       if (is_one_long_row(p)) {
@@ -257,6 +263,8 @@ int64_t most_block_columns(const Plan& plan, const Problem& p) {
   // Zen's L2 of 512 KB is better filled: its L3 keeps up with a tile, and a large A passes half as often.
   const bool fills_l2 = is_large_and_packed(plan) && 2 * half_of_l2() >= kPackedBBytes;
   int64_t fit = (fills_l2 ? kPackedBBytes : half_of_l2()) / held_bytes_per_column(plan, p);
+  // What the CPU fetches past the end of a slice is then still in L2 for the next, which gains a tenth.
+  if (suits_short_dots(plan, p)) fit = 2 * half_of_l2() / (p.k * element_bytes(DType::f64));
   if (keeps_rows_together(plan))
     fit = smaller(fit, (kSumBytes / (p.m + 1) - 64) / element_bytes(plan.arithmetic->sum_type));
   return std::clamp(fit / kColumnMultiple * kColumnMultiple, kColumnMultiple, kMaxBlockSide);
