@@ -162,8 +162,13 @@ class Runner:
         cache = self._processes.host["last_level_cache"]
         sizes = [int(footprint(case.work)) if footprint(case.work) <= 2 * cache else 0 for case in cases]
 
+        # Far past the cache, but no more: in a virtual machine, new pages take longer than the probe.
+        read_bytes = min(max(4 * cache, 128 << 20), 512 << 20)
+
         def ceilings() -> dict[str, Any]:
-            answer = self._processes.own_job("ceilings", cases[0].threads, copies=sizes)
+            answer = self._processes.own_job(
+                "ceilings", cases[0].threads, copies=sizes, read_bytes=read_bytes
+            )
             return answer | {
                 "copies": {case.name: rate for case, rate in zip(cases, answer["copies"], strict=True)}
             }

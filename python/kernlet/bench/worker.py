@@ -17,8 +17,6 @@ from kernlet._host import describe_host, proc_field
 from kernlet.bench import peers
 from kernlet.bench.case import KERNLET, CannotRun, Case, Prepared
 
-# Past twice any last-level cache in a desktop or a two-core virtual machine.
-_READ_BYTES = 512 << 20
 # Short calls are timed in runs of this long, which hides the clock's own cost.
 _SAMPLE_SECONDS = 0.002
 # And are warmed up for this long, so that threads have started and the core has sped up.
@@ -83,7 +81,7 @@ def run(job: dict[str, Any]) -> dict[str, Any]:
         )
     if kind == "ceilings":
         rates = dict(
-            zip(("f32_flops", "int8_ops", "bytes"), _core.measure_ceilings(_READ_BYTES), strict=True)
+            zip(("f32_flops", "int8_ops", "bytes"), _core.measure_ceilings(job["read_bytes"]), strict=True)
         )
         return {"rates": rates, "copies": [size and _core.measure_copy(size) for size in job["copies"]]}
     return {"cases": [_run_case(job, index) for index in range(len(job["cases"]))], "held": held}

@@ -74,13 +74,42 @@ template <class Access>
   });
 }
 
+// With 16 registers that loop spills. Here the exponentials only fetch what the short passes will touch.
+template <class Access>
+[[gnu::noinline]] void softmax_fetched_rows(const Matrix& source, const Matrix& target, int64_t rows,
+                                            int64_t length) {
+  using Number = NumberOf<Access>;
+  using Values = typename Access::Values;
+  alignas(64) Number held[kHeldBytes / sizeof(Number)];
+  for (int64_t row = 0; row < rows; ++row) {
+    const Row x = source.row(row), next = source.row(smaller(row + 1, rows - 1)), out = target.row(row);
+    const Values highest = splat(highest_of<Access>(x, length));
+    for_each_vector<Access::kCount>(length, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+      Access::fetch(next, first);
+      Access::fetch(out, first);
+      store(held + first, exp_of_nonpositive(Access::read(x, first, count) - highest));
+    });
+    double total[1] = {};
+    sum_row<Access>(length, total, [&](auto& sums, int64_t first, int count) KERNLET_LAMBDA_INLINE {
+      sums[0] = sums[0] + padded<Access>(count, load(held + first), 0);
+    });
+    const Values scale = splat(static_cast<Number>(1 / total[0]));
+    for_each_vector<Access::kCount>(length, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+      Access::write(out, first, count, load(held + first) * scale);
+    });
+  }
+}
+
 template <class Access>
 [[gnu::noinline]] void softmax_rows(bool logarithm, const Matrix& source, const Matrix& target, int64_t rows,
                                     int64_t length) {
   using Number = NumberOf<Access>;
   using Values = typename Access::Values;
-  if (!logarithm && length * int64_t{sizeof(Number)} <= kHeldBytes)
-    return softmax_held_rows<Access>(source, target, rows, length);
+  if (!logarithm && length * int64_t{sizeof(Number)} <= kHeldBytes) {
+    constexpr auto kLoop =
+        native::kRegisters >= 32 ? softmax_held_rows<Access> : softmax_fetched_rows<Access>;
+    return kLoop(source, target, rows, length);
+  }
   const bool out_holds = !logarithm && std::is_same_v<Access, TypedAccess<Number>>;
   for (int64_t row = 0; row < rows; ++row) {
     const Row x = source.row(row), out = target.row(row);
