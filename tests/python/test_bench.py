@@ -24,7 +24,7 @@ class ScriptedProcesses:
         self.scratch, self.host = scratch, {"last_level_cache": 1}
         self.ceilings, self.peers = iter(ceilings), peers
 
-    def own_job(self, kind, threads, copies):
+    def own_job(self, kind, threads, copies, read_bytes):
         self.last_ceiling = next(self.ceilings)
         return {"rates": {"bytes": self.last_ceiling}, "copies": copies}
 
