@@ -1,6 +1,7 @@
 // What the elementwise kernels must do beyond matching their references on drawn shapes.
 
 #include <cmath>
+#include <limits>
 
 #include "kernels/elementwise/functions.h"
 #include "kernels/elementwise/reference.h"
@@ -94,6 +95,20 @@ TEST(Elementwise, ThreadsAndStreamingChangeNoBitOnEitherSideOfTheirThresholds) {
       }
     });
   }
+}
+
+TEST(Elementwise, PrefetchesFromFourMegabytes) {
+  constexpr int64_t kLeast = (4 << 20) / (2 * sizeof(float));
+  Inputs inputs(5);
+  const View x = dense(inputs, {kLeast}), plain = dense(inputs, {kLeast}), fetched = dense(inputs, {kLeast});
+  const StreamingFrom never(std::numeric_limits<int64_t>::max());
+  on_every_target([&] {
+    sigmoid(slice(x, 0, 0, kLeast - 1), slice(plain, 0, 0, kLeast - 1));
+    EXPECT_EQ(last_variant(), "same");
+    sigmoid(x, fetched);
+    EXPECT_EQ(last_variant(), "prefetched");
+    EXPECT_EQ(std::memcmp(fetched.data, plain.data, (kLeast - 1) * sizeof(float)), 0);
+  });
 }
 
 TEST(Elementwise, AMemoryBoundCallTakesNoMoreThreadsThanMemoryFeeds) {

@@ -190,7 +190,9 @@ TEST_P(Products, SizesThatCrossEachBlockingLevel) {
     check(shape, seed_ % 2 == 0 ? Layout::rows : Layout::columns, Layout::columns, false);
     check(shape, Layout::rows, Layout::rows, true);
   }
+  check({7, 70, 1100}, Layout::rows, Layout::columns, false);
   EXPECT_TRUE(paths_.contains("deep"));
+  EXPECT_EQ(paths_.contains("short-dots"), GetParam() == DType::f64);
   // Past 2 MB, A is packed too, and blocks may be wider.
   check({33, 530, 1000}, Layout::rows, Layout::rows, false);
 }
@@ -221,7 +223,11 @@ TEST(Matmul, EachKindOfShapeTakesItsPath) {
     EXPECT_EQ(path_of({32, 100, 256}, DType::f32), f32 + "skinny-m");
     EXPECT_EQ(path_of({32, 100, 256}, DType::f32, Layout::rows, Layout::columns), f32 + "skinny-m-t");
     EXPECT_EQ(path_of({200, 8, 200}, DType::f32), f32 + "skinny-n");
-    EXPECT_EQ(path_of({200, 7, 200}, DType::f64), "gemm/f64/" + target_in_path() + "/skinny-n");
+    const std::string f64 = "gemm/f64/" + target_in_path() + "/";
+    // Seven columns are over half of a narrower target's tile.
+    EXPECT_EQ(path_of({200, 7, 200}, DType::f64), f64 + (isa() == "avx512" ? "short-dots" : "skinny-n"));
+    EXPECT_EQ(path_of({6, 100, 256}, DType::f64, Layout::rows, Layout::columns), f64 + "short-dots");
+    EXPECT_EQ(path_of({5, 100, 256}, DType::f64, Layout::rows, Layout::columns), f64 + "skinny-m-t");
     EXPECT_EQ(path_of({200, 8, 200}, DType::f32, Layout::columns), f32 + "skinny-n-t");
     EXPECT_EQ(path_of({2, 2, 16384}, DType::f32), f32 + "deep");
     EXPECT_EQ(path_of({40, 64, 64}, DType::f16), "gemm/f16/" + target_in_path() + "/packed");

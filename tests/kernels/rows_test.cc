@@ -95,7 +95,7 @@ TEST(Norms, SquaresBeyondF32) {
 TEST(Rows, EveryTailInEveryTypeOnBothPaths) {
   std::vector<int64_t> lengths(40);
   std::iota(lengths.begin(), lengths.end(), 9);
-  lengths.insert(lengths.end(), {255, 256, 257, 4096, 4097, 33'000});
+  lengths.insert(lengths.end(), {255, 256, 257, 2048, 2049, 4096, 4097, 33'000});
   for (const DType dtype : kRealTypes) {
     for (const int64_t size : lengths) {
       Inputs inputs(size);
@@ -114,7 +114,7 @@ TEST(Rows, EveryTailInEveryTypeOnBothPaths) {
       on_every_target([&] {
         copy(x, out);
         softmax(out, 1, out);
-        expect(by_rows, out, "rows");
+        expect(by_rows, out, size <= (dtype == DType::f64 ? 2048 : 4096) ? "short-rows" : "rows");
         softmax(x, 0, out);
         expect(by_columns, out, "columns");
         layer_norm(x, {}, {}, {}, out);

@@ -53,8 +53,8 @@ FAMILIES = [
     ("Gelu(x)", X, {}, lambda: kernlet.gelu(X)),
     ("com.microsoft.BiasGelu(x, b)", X, {"b": ROW}, lambda: kernlet.bias_gelu(X, ROW)),
     ("Sigmoid(x)", X.astype(float), {}, lambda: kernlet.sigmoid(X.astype(float))),
-    ("Exp(x)", X[0], {}, lambda: kernlet.exp(X[0])),
-    ("Div(b, x)", X[0], {"b": ROW[0]}, lambda: kernlet.divide(ROW[:1], X[0])),
+    ("Exp(x)", X, {}, lambda: kernlet.exp(X)),
+    ("Div(b, x)", X, {"b": ROW[0]}, lambda: kernlet.divide(ROW[:1], X)),
     ("Mul(x, b)", X, {"b": ROW}, lambda: kernlet.multiply(X, ROW)),
     ("Greater(x, b)", X, {"b": ROW}, lambda: kernlet.greater(X, ROW)),
     ('Cast(x) {"to": 10}', X, {}, lambda: kernlet.cast(X, np.float16)),
@@ -95,6 +95,18 @@ def test_a_node_takes_the_path_of_its_kernel(node, x, constants, direct):
     report = compare(f"y = {node}", {"x": x}, constants)
     assert report.outputs[0].tobytes() == direct().tobytes()
     assert [step["paths"] for step in report.steps] == [[kernlet.last_path()]]
+
+
+@pytest.mark.parametrize("size", [2, 37, 4096, 4097])
+@pytest.mark.parametrize(
+    ("node", "direct"), [("Exp(x)", kernlet.exp), ("Div(b, x)", lambda x: kernlet.divide(ROW[:1], x))]
+)
+def test_a_small_function_skips_the_plan_and_keeps_the_bits(node, direct, size):
+    x = gaussian(size)
+    report = compare(f"y = {node}", {"x": x}, {"b": ROW[0]})
+    assert report.outputs[0].tobytes() == direct(x).tobytes()
+    loop, _, planned = kernlet.last_path().rpartition("/")
+    assert report.steps[0]["paths"] == [f"{loop}/{'direct' if size <= 4096 else planned}"]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])

@@ -94,7 +94,10 @@ X = gaussian(40, 64)
 @pytest.mark.parametrize(
     ("call", "path"),
     [
-        (lambda: kernlet.softmax(X), "softmax/rows"),
+        (lambda: kernlet.softmax(X), "softmax/short-rows"),
+        (lambda: kernlet.softmax(gaussian(2, 4096)), "softmax/short-rows"),
+        (lambda: kernlet.softmax(gaussian(2, 4097)), "softmax/rows"),
+        (lambda: kernlet.log_softmax(X), "log_softmax/rows"),
         (lambda: kernlet.softmax(X, 0), "softmax/columns"),
         (lambda: kernlet.sum(X, 1), "sum/rows"),
         (lambda: kernlet.argmax(X, 0), "argmax/columns"),

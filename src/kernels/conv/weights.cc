@@ -98,7 +98,6 @@ ConvWeights::ConvWeights(const ConstView& weight, const ConvWeightsOptions& opti
   parallel_for(
       executor, team_size(executor, shape_.product()), packed.groups * packed.panels(),
       [&](int64_t begin, int64_t end, int) {
-        InlineExecutor here;
         for (int64_t index = begin; index < end; ++index) {
           const int64_t group = index / packed.panels(),
                         first = index % packed.panels() * kConstantPanelColumns;
@@ -109,8 +108,9 @@ ConvWeights::ConvWeights(const ConstView& weight, const ConvWeightsOptions& opti
               dense_strides({source.shape[0], source.shape[1], source.shape[2], kConstantPanelColumns}));
           if (source.shape[3] < kConstantPanelColumns) std::memset(panel.data, 0, packed.panel_bytes());
           if (packed.format != DType::i8) {
-            cast(source, panel, here);
-          } else if (!quantize_panel(source, panel, packed.scales() + group * packed.outputs + first, here)) {
+            cast(source, panel, this_thread());
+          } else if (!quantize_panel(source, panel, packed.scales() + group * packed.outputs + first,
+                                     this_thread())) {
             is_finite = false;
           }
         }

@@ -140,9 +140,10 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
                         : bytes >= kPrefetchedBytes ? Traffic::prefetched
                                                     : Traffic::plain);
   record_path(operation, type_name(working), program.target(),
-              program.streams()  ? "streamed"
-              : program.stages() ? "staged"
-                                 : broadcast_name(iteration, count));
+              program.streams()      ? "streamed"
+              : program.stages()     ? "staged"
+              : program.prefetches() ? "prefetched"
+                                     : broadcast_name(iteration, count));
   if (elements == 0) return;
 
   const int team = team_size_moving(executor, bytes, elements / kLanes * cycles);
@@ -162,16 +163,14 @@ bool evaluate_plainly(Function function, std::span<const ConstView> inputs, cons
   const int64_t elements = out.shape.product();
   if (!is_real(out.dtype) || elements < 2 || elements > kPlainElements) return false;
   Matrix planes[3];
-  bool has_scalar = false;
   for (size_t index = 0; index < inputs.size(); ++index) {
     const ConstView& input = inputs[index];
     const bool is_run = input.shape == out.shape && input.strides == out.strides;
     if (input.dtype != out.dtype || (!is_run && input.shape.product() != 1)) return false;
     planes[index] = {as_operand(input.data), 0, is_run, out.dtype};
-    has_scalar |= !is_run;
   }
   const auto& maps = active_loops<MapLoops>();
-  record_path(about.name, type_name(out.dtype), maps.target, has_scalar ? "scalar" : "same");
+  record_path(about.name, type_name(out.dtype), maps.target, "direct");
   const Matrix* operands[] = {&planes[0], &planes[1], &planes[2]};
   const DefaultFloatMode mode;
   maps.map(

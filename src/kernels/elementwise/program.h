@@ -18,6 +18,7 @@ class Program {
   int64_t block_elements() const { return buffers_ == 0 ? 0 : buffer_bytes() / widest_; }
   // Whether any operand is copied or cast on its way.
   bool stages() const { return stages_; }
+  bool prefetches() const { return traffic_ == Traffic::prefetched; }
   bool streams() const { return traffic_ == Traffic::streamed; }
   Target target() const { return maps_.target; }
 

@@ -238,6 +238,7 @@ const char* name_path(const Plan& plan, const Problem& p, bool few_columns, int6
   if (plan.part < p.k && is_deep(p)) return "deep";
   if (products > 1 && p.m * p.n * p.k <= 128 * 128 * 128) return "batched";
   if (plan.b_source == BSource::packed_here) return "packed";
+  if (suits_short_dots(plan, p)) return "short-dots";
   // "-t" is for a large operand that is column-major.
   const bool flipped = (plan.b_source == BSource::columns_in_place) != few_columns;
   if (p.m == 1) return flipped ? "gemv-t" : "gemv";

@@ -8,6 +8,9 @@ namespace kernlet {
 // The most rows that lanes own at a time. Their totals stay in L1, and each read is still 2 KB long.
 inline constexpr int64_t kMaxColumns = 512;
 
+// Softmax's weights wait on the stack for their sum, if a row of them takes no more than this.
+inline constexpr int64_t kHeldBytes = 16 << 10;
+
 // In both of these, `along` goes row by row, and `across` gives each row to a lane. Either takes
 // [rows, length].
 struct SoftmaxLoops {
@@ -16,6 +19,9 @@ struct SoftmaxLoops {
   Target target;
   Loop along;
   Loop across;
+  // Like `along`, without the logarithm, for rows within kHeldBytes as f32, or as f64 if a plane has that
+  // type.
+  void (*short_rows)(Matrix x, Matrix out, int64_t rows, int64_t length);
 };
 
 enum class Reduction : uint8_t { sum, max, min };

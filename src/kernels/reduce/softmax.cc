@@ -17,13 +17,19 @@ void run_softmax(const char* operation, bool logarithm, const ConstView& x, int 
   const RowDriver driver(x.shape, std::array{&x, &target}, Axes{1} << axis);
   const auto& loops = active_loops<SoftmaxLoops>();
   const bool across = driver.prefers_columns();
-  record_path(operation, type_name(x.dtype), loops.target, across ? "columns" : "rows");
   const int64_t elements = x.shape.product(), length = driver.length();
+  const int64_t weight_bytes = x.dtype == DType::f64 || out.dtype == DType::f64 ? 8 : 4;
+  const bool is_short = !across && !logarithm && length <= kHeldBytes / weight_bytes;
+  record_path(operation, type_name(x.dtype), loops.target,
+              across     ? "columns"
+              : is_short ? "short-rows"
+                         : "rows");
   if (elements == 0) return;
   const int team = team_size_moving(executor, 2 * elements * element_bytes(x.dtype), elements / 2);
   const int64_t batch_rows =
       across ? driver.rows_in_lanes(team, kMaxColumns) : driver.rows_to_share(team, kMaxColumns);
   driver.run(executor, team, batch_rows, [&](const RowDriver::Batch& batch) {
+    if (is_short) return loops.short_rows(batch[0], batch[1], batch.count(), length);
     (across ? loops.across : loops.along)(logarithm, batch[0], batch[1], batch.count(), length);
   });
 }

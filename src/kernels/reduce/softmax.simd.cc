@@ -6,10 +6,6 @@ namespace kernlet {
 namespace KERNLET_TARGET {
 namespace {
 
-// Weights wait on the stack for their sum. Those of a longer row are computed twice, unless `out` can hold
-// them.
-constexpr int64_t kHeldBytes = 16 << 10;
-
 template <class R>
 KERNLET_INLINE Vector<R> log_of(Vector<R> x) {
   KERNLET_BY_PARTS(Vector<R>, log(x.part[p]));
@@ -100,16 +96,12 @@ template <class Access>
   }
 }
 
+// Weights are computed twice, unless `out` can hold them.
 template <class Access>
 [[gnu::noinline]] void softmax_rows(bool logarithm, const Matrix& source, const Matrix& target, int64_t rows,
                                     int64_t length) {
   using Number = NumberOf<Access>;
   using Values = typename Access::Values;
-  if (!logarithm && length * int64_t{sizeof(Number)} <= kHeldBytes) {
-    constexpr auto kLoop =
-        native::kRegisters >= 32 ? softmax_held_rows<Access> : softmax_fetched_rows<Access>;
-    return kLoop(source, target, rows, length);
-  }
   const bool out_holds = !logarithm && std::is_same_v<Access, TypedAccess<Number>>;
   for (int64_t row = 0; row < rows; ++row) {
     const Row x = source.row(row), out = target.row(row);
@@ -168,22 +160,33 @@ template <class Access>
   });
 }
 
-template <bool kAcross>
-void softmax_planes(bool logarithm, Matrix x, Matrix out, int64_t rows, int64_t length) {
-  if (kAcross) {
-    x = x.transposed();
-    out = out.transposed();
-  }
+template <class Body>
+KERNLET_INLINE void with_access(const Matrix& x, const Matrix& out, Body body) {
   with_typed_access(x.dtype, is_dense_as(x.dtype, x) && is_dense_as(x.dtype, out),
-                    x.dtype == DType::f64 || out.dtype == DType::f64, [&]<class Access>() {
-                      (kAcross ? softmax_columns<Access> : softmax_rows<Access>)(logarithm, x, out, rows,
-                                                                                 length);
-                    });
+                    x.dtype == DType::f64 || out.dtype == DType::f64, body);
+}
+
+void softmax_along(bool logarithm, Matrix x, Matrix out, int64_t rows, int64_t length) {
+  with_access(x, out, [&]<class Access>() { softmax_rows<Access>(logarithm, x, out, rows, length); });
+}
+
+void softmax_across(bool logarithm, Matrix x, Matrix out, int64_t rows, int64_t length) {
+  x = x.transposed();
+  out = out.transposed();
+  with_access(x, out, [&]<class Access>() { softmax_columns<Access>(logarithm, x, out, rows, length); });
+}
+
+void softmax_short_rows(Matrix x, Matrix out, int64_t rows, int64_t length) {
+  with_access(x, out, [&]<class Access>() {
+    constexpr auto kLoop =
+        native::kRegisters >= 32 ? softmax_held_rows<Access> : softmax_fetched_rows<Access>;
+    kLoop(x, out, rows, length);
+  });
 }
 
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(SoftmaxLoops, softmax_planes<false>, softmax_planes<true>)
+KERNLET_EXPORT_LOOPS(SoftmaxLoops, softmax_along, softmax_across, softmax_short_rows)
 
 }  // namespace kernlet
