@@ -99,7 +99,12 @@ def test_a_node_takes_the_path_of_its_kernel(node, x, constants, direct):
 
 @pytest.mark.parametrize("size", [2, 37, 4096, 4097])
 @pytest.mark.parametrize(
-    ("node", "direct"), [("Exp(x)", kernlet.exp), ("Div(b, x)", lambda x: kernlet.divide(ROW[:1], x))]
+    ("node", "direct"),
+    [
+        ("Exp(x)", kernlet.exp),
+        ("Div(b, x)", lambda x: kernlet.divide(ROW[:1], x)),
+        ("Less(x, b)", lambda x: kernlet.less(x, ROW[:1])),
+    ],
 )
 def test_a_small_function_skips_the_plan_and_keeps_the_bits(node, direct, size):
     x = gaussian(size)

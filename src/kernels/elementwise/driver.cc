@@ -161,22 +161,24 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
 bool evaluate_plainly(Function function, std::span<const ConstView> inputs, const View& out) {
   const FunctionInfo& about = info(function);
   const int64_t elements = out.shape.product();
-  if (!is_real(out.dtype) || elements < 2 || elements > kPlainElements) return false;
+  const DType dtype = inputs[0].dtype;
+  if (!is_real(dtype) || out.dtype != (about.form == Form::comparison ? DType::boolean : dtype) ||
+      elements < 2 || elements > kPlainElements)
+    return false;
   Matrix planes[3];
   for (size_t index = 0; index < inputs.size(); ++index) {
     const ConstView& input = inputs[index];
     const bool is_run = input.shape == out.shape && input.strides == out.strides;
-    if (input.dtype != out.dtype || (!is_run && input.shape.product() != 1)) return false;
-    planes[index] = {as_operand(input.data), 0, is_run, out.dtype};
+    if (input.dtype != dtype || (!is_run && input.shape.product() != 1)) return false;
+    planes[index] = {as_operand(input.data), 0, is_run, dtype};
   }
   const auto& maps = active_loops<MapLoops>();
-  record_path(about.name, type_name(out.dtype), maps.target, "direct");
+  record_path(about.name, type_name(dtype), maps.target, "direct");
   const Matrix* operands[] = {&planes[0], &planes[1], &planes[2]};
   const DefaultFloatMode mode;
-  maps.map(
-      active_loops<FunctionLoops>().functions.loops[static_cast<int>(function)][static_cast<int>(out.dtype)],
-      operands, static_cast<int>(inputs.size()), {as_operand(out.data), 0, 1, out.dtype}, 1, elements,
-      Traffic::plain);
+  maps.map(active_loops<FunctionLoops>().functions.loops[static_cast<int>(function)][static_cast<int>(dtype)],
+           operands, static_cast<int>(inputs.size()), {as_operand(out.data), 0, 1, out.dtype}, 1, elements,
+           Traffic::plain);
   return true;
 }
 

@@ -46,8 +46,8 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
 void evaluate(Function function, std::span<const ConstView> inputs, const View& out, Executor& executor);
 
 // The same for views that are known to be valid, without the checks and the plan, which take as long as a
-// thousand floats do. Does nothing and returns false, unless `out`, which is dense, is small, and each input
-// has its float type and is laid out like it or is one number.
+// thousand floats do. Does nothing and returns false, unless `out`, which is dense, is small, nothing needs
+// a cast, and each input is floats that are laid out like `out` or are one number.
 bool evaluate_plainly(Function function, std::span<const ConstView> inputs, const View& out);
 
 }  // namespace kernlet
