@@ -115,6 +115,17 @@ std::atomic<bool>& streams_best_unaided() {
   return unaided;
 }
 
+// Skylake to Cooper Lake, which are the CPUs with AVX-512 and without its VBMI.
+bool wide_floats_lower_clock(const X86Features& features) {
+  constexpr uint32_t kVbmi = 1 << 1;  // leaf 7, ecx
+  return best_target(features) >= Target::avx512_base && (features.leaf7_ecx & kVbmi) == 0;
+}
+
+bool wide_floats_lower_clock() {
+  static const bool lowers = wide_floats_lower_clock(read_features());
+  return lowers;
+}
+
 // It does twice the work of FMAs in the same time on Zen 4 and 5, and half of it on Sapphire Rapids.
 bool bf16_dot_pays(const X86Features& features) {
   return features.is_amd && best_target(features) >= Target::avx512_bf16;

@@ -37,6 +37,11 @@ std::atomic<bool>& streams_best_unaided();
 bool bf16_dot_pays(const X86Features& features);
 std::atomic<bool>& bf16_dot_pays();
 
+// Whether the clock falls by a quarter or so for a while after any arithmetic on wide registers, for any CPU
+// and then for this one.
+bool wide_floats_lower_clock(const X86Features& features);
+bool wide_floats_lower_clock();
+
 // Notes the path of a kernel call for last_path(). The strings must be static.
 void record_path(const char* kernel, const char* type, Target target, const char* variant = nullptr);
 

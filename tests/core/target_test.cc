@@ -58,6 +58,20 @@ TEST(Target, TheBf16DotPaysOnlyOnAmd) {
 #endif
 }
 
+TEST(Target, WideFloatsLowerTheClockOfTheFirstAvx512Cores) {
+  X86Features features = kEverything;
+  features.leaf7_ecx |= 1 << 1;
+  EXPECT_FALSE(wide_floats_lower_clock(features));
+  features.leaf7_ecx &= ~(1U << 1);
+  EXPECT_TRUE(wide_floats_lower_clock(features));
+  features.leaf7_ebx &= ~(1U << 16);
+  EXPECT_FALSE(wide_floats_lower_clock(features));
+#if defined(__x86_64__)
+  EXPECT_EQ(wide_floats_lower_clock(),
+            __builtin_cpu_supports("avx512vl") && !__builtin_cpu_supports("avx512vbmi"));
+#endif
+}
+
 TEST(Target, ACeilingLowersThePickAndNeverRaisesIt) {
   set_max_isa("portable");
   EXPECT_EQ(isa(), "portable");

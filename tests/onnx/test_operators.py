@@ -5,10 +5,12 @@ import onnx
 import pytest
 
 import kernlet
+from kernlet._host import proc_field
 from kernlet.onnx._report import first_run
 from onnx_models import build, compare, gaussian, left, options, steps
 
 X, W, B = gaussian(3, 40, 64), gaussian(64, 96), gaussian(96)
+LARGE = gaussian(3, 400, 64)
 ROW, HEADS = gaussian(64), gaussian(2, 4, 40, 32)
 IMAGE, KERNEL, TAPS = gaussian(1, 8, 12, 12), gaussian(16, 8, 3, 3), gaussian(40, 40, 4)
 BYTES, SIGNED = np.abs(gaussian(9, 64) * 25).astype(np.uint8), (W * 25).astype(np.int8)
@@ -54,9 +56,9 @@ FAMILIES = [
     ("com.microsoft.BiasGelu(x, b)", X, {"b": ROW}, lambda: kernlet.bias_gelu(X, ROW)),
     ("Sigmoid(x)", X.astype(float), {}, lambda: kernlet.sigmoid(X.astype(float))),
     ("Exp(x)", X, {}, lambda: kernlet.exp(X)),
-    ("Div(b, x)", X, {"b": ROW[0]}, lambda: kernlet.divide(ROW[:1], X)),
-    ("Mul(x, b)", X, {"b": ROW}, lambda: kernlet.multiply(X, ROW)),
-    ("Greater(x, b)", X, {"b": ROW}, lambda: kernlet.greater(X, ROW)),
+    ("Div(b, x)", LARGE, {"b": ROW[0]}, lambda: kernlet.divide(ROW[:1], LARGE)),
+    ("Mul(x, b)", LARGE, {"b": ROW}, lambda: kernlet.multiply(LARGE, ROW)),
+    ("Greater(x, b)", LARGE, {"b": ROW}, lambda: kernlet.greater(LARGE, ROW)),
     ('Cast(x) {"to": 10}', X, {}, lambda: kernlet.cast(X, np.float16)),
     ('ReduceSum(x, [2]) {"keepdims": 0}', X, {}, lambda: kernlet.sum(X, 2)),
     ('Transpose(x) {"perm": [0, 2, 1]}', X, {}, lambda: kernlet.contiguous(X.swapaxes(1, 2))),
@@ -110,8 +112,26 @@ def test_a_small_function_skips_the_plan_and_keeps_the_bits(node, direct, size):
     x = gaussian(size)
     report = compare(f"y = {node}", {"x": x}, {"b": ROW[0]})
     assert report.outputs[0].tobytes() == direct(x).tobytes()
-    loop, _, planned = kernlet.last_path().rpartition("/")
-    assert report.steps[0]["paths"] == [f"{loop}/{'direct' if size <= 4096 else planned}"]
+    (path,) = report.steps[0]["paths"]
+    assert path.split("/")[-1] == ("direct" if size <= 4096 else kernlet.last_path().split("/")[-1])
+
+
+@pytest.mark.parametrize(
+    ("text", "x", "is_lone_and_light"),
+    [
+        ("y = Max(x, b)", gaussian(64, 64), True),
+        ("y = Greater(x, b)", gaussian(1024, 64), True),
+        ("y = Greater(x, b)", gaussian(1025, 64), False),
+        ("y = Max(x, b)", gaussian(64, 64, dtype=np.float16), False),
+        ("y = Exp(x)", gaussian(64, 64), False),
+        ("s = Softmax(x)\ny = Max(s, b)", gaussian(64, 64), False),
+    ],
+)
+def test_a_lone_light_node_does_not_lower_the_clock(text, x, is_lone_and_light):
+    flags = (proc_field("cpuinfo", "flags") or "").split()
+    is_narrow = is_lone_and_light and "avx512vl" in flags and "avx512vbmi" not in flags
+    report = compare(text, {"x": x}, {"b": ROW.astype(x.dtype)})
+    assert report.steps[-1]["paths"][0].split("/")[2] == ("portable" if is_narrow else kernlet.isa())
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])

@@ -84,8 +84,8 @@ void require_operands(const char* operation, std::span<const ConstView> inputs, 
 }
 
 // Streaming takes a copy from a buffer, which loses time where arithmetic is the limit.
-bool is_bound_by_memory(int64_t cycles) {
-  return active_target() != Target::portable && cycles <= (active_target() >= Target::avx512_base ? 7 : 3);
+bool is_bound_by_memory(int64_t cycles, Target target) {
+  return target != Target::portable && cycles <= (target >= Target::avx512_base ? 7 : 3);
 }
 
 // The most particular way in which any input is broadcast.
@@ -109,13 +109,13 @@ const char* input_name(size_t index, size_t count) {
 }
 
 void evaluate(const char* operation, std::span<const ConstView> inputs, std::span<const ChainStep> steps,
-              const View& out, Executor& executor) {
+              const View& out, Executor& executor, Target target) {
   require_operands(operation, inputs, out);
   const DType working = steps.empty() ? inputs[0].dtype : working_type(operation, inputs, steps, out);
   const int count = static_cast<int>(inputs.size());
-  const ConstView target = out;
+  const ConstView written = out;
   const ConstView* operands[Iteration::kMaxOperands];
-  operands[0] = &target;
+  operands[0] = &written;
   const int64_t elements = out.shape.product();
   int64_t bytes = elements * element_bytes(out.dtype), cycles = 0;
   bool in_place = false;
@@ -133,9 +133,9 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
     transposes = iteration.expose_transpose(operand);
   // In place, the lines are in the cache already.
   const bool may_stream = bytes >= streaming_threshold() && !in_place && !transposes &&
-                          is_bound_by_memory(cycles) &&
+                          is_bound_by_memory(cycles, target) &&
                           iteration.columns() * element_bytes(out.dtype) >= kShortestStreamedRow;
-  const Program program(iteration, count, steps, working,
+  const Program program(iteration, count, steps, working, target,
                         may_stream                  ? Traffic::streamed
                         : bytes >= kPrefetchedBytes ? Traffic::prefetched
                                                     : Traffic::plain);
@@ -158,7 +158,7 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
   require(is_defined, operation, ": a divisor is 0; integers need one that is not");
 }
 
-bool evaluate_plainly(Function function, std::span<const ConstView> inputs, const View& out) {
+bool evaluate_plainly(Function function, std::span<const ConstView> inputs, const View& out, Target target) {
   const FunctionInfo& about = info(function);
   const int64_t elements = out.shape.product();
   const DType dtype = inputs[0].dtype;
@@ -172,13 +172,14 @@ bool evaluate_plainly(Function function, std::span<const ConstView> inputs, cons
     if (input.dtype != dtype || (!is_run && input.shape.product() != 1)) return false;
     planes[index] = {as_operand(input.data), 0, is_run, dtype};
   }
-  const auto& maps = active_loops<MapLoops>();
+  const auto& maps = loops_for<MapLoops>(target);
   record_path(about.name, type_name(dtype), maps.target, "direct");
   const Matrix* operands[] = {&planes[0], &planes[1], &planes[2]};
   const DefaultFloatMode mode;
-  maps.map(active_loops<FunctionLoops>().functions.loops[static_cast<int>(function)][static_cast<int>(dtype)],
-           operands, static_cast<int>(inputs.size()), {as_operand(out.data), 0, 1, out.dtype}, 1, elements,
-           Traffic::plain);
+  maps.map(
+      loops_for<FunctionLoops>(target).functions.loops[static_cast<int>(function)][static_cast<int>(dtype)],
+      operands, static_cast<int>(inputs.size()), {as_operand(out.data), 0, 1, out.dtype}, 1, elements,
+      Traffic::plain);
   return true;
 }
 

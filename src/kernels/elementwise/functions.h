@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/target.h"
 #include "kernlet/elementwise.h"
 
 namespace kernlet {
@@ -33,6 +34,11 @@ inline constexpr auto kFunctions = []() consteval {
 }
 ();
 
+// A few instructions, which give the same bits on every target.
+[[gnu::always_inline]] constexpr bool is_light(Form form, int cycles) {
+  return cycles <= 3 && arity(form) <= 2;
+}
+
 inline const FunctionInfo& info(Function function) { return kFunctions[static_cast<int>(function)]; }
 
 // What errors call an input.
@@ -40,7 +46,7 @@ const char* input_name(size_t index, size_t count);
 
 // A chain under the name of the public function that it stands for. With no steps, it is a cast.
 void evaluate(const char* operation, std::span<const ConstView> inputs, std::span<const ChainStep> steps,
-              const View& out, Executor& executor);
+              const View& out, Executor& executor, Target target = active_target());
 
 // A chain of one step.
 void evaluate(Function function, std::span<const ConstView> inputs, const View& out, Executor& executor);
@@ -48,6 +54,6 @@ void evaluate(Function function, std::span<const ConstView> inputs, const View& 
 // The same for views that are known to be valid, without the checks and the plan, which take as long as a
 // thousand floats do. Does nothing and returns false, unless `out`, which is dense, is small, nothing needs
 // a cast, and each input is floats that are laid out like `out` or are one number.
-bool evaluate_plainly(Function function, std::span<const ConstView> inputs, const View& out);
+bool evaluate_plainly(Function function, std::span<const ConstView> inputs, const View& out, Target target);
 
 }  // namespace kernlet

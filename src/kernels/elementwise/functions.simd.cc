@@ -28,13 +28,28 @@ KERNLET_INLINE void store_flags(std::byte* to, native::Longs mask) {
   store_as(to, __builtin_convertvector(__builtin_convertvector(mask & 1, HalfOfInts), HalfOfFlags));
 }
 
+// Four registers of 16 bytes. Lane by lane, `portable` would take three times as long.
+template <class Mask>
+KERNLET_INLINE void store_sixteen_flags(std::byte* to, const Mask (&masks)[4]) {
+  using Flags = int8_t __attribute__((vector_size(16)));
+  auto flags = Flags((masks[0] & 1) | (masks[1] & 1 << 8) | (masks[2] & 1 << 16) | (masks[3] & 1 << 24));
+  // Zipping the halves twice transposes four by four bytes.
+  KERNLET_UNROLL
+  for (int round = 0; round < 2; ++round) {
+    const auto upper = Flags(__builtin_shufflevector(Mask(flags), Mask(flags), 2, 3, 2, 3));
+    flags = __builtin_shufflevector(flags, upper, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  }
+  store_as(to, flags);
+}
+
 // Fetching inputs and output this many elements ahead gains a seventh on arrays in L3.
 constexpr int64_t kAhead = 512;
 
 template <class Apply, Form kForm, class T>
 void map(const Lanes* inputs, std::byte* out, int64_t count, bool prefetches) {
-  // A step is a cache line of floats, except on `portable`, where that would only add to the build.
-  constexpr int kWidth = kRegisterLanes<T>, kArity = arity(kForm), kRegisters = kParts == 2 ? 2 : 1,
+  // A step is a cache line of floats. On `portable` that only adds to the build, unless the work is light.
+  constexpr bool kIsUnrolled = kParts <= 2 || (Apply::kIsLight && std::is_same_v<T, float>);
+  constexpr int kWidth = kRegisterLanes<T>, kArity = arity(kForm), kRegisters = kIsUnrolled ? kParts : 1,
                 kStep = kRegisters * kWidth;
   Lanes in[kArity];
   KERNLET_UNROLL
@@ -56,7 +71,9 @@ void map(const Lanes* inputs, std::byte* out, int64_t count, bool prefetches) {
     for (int r = 0; r < kRegisters; ++r) results[r] = result_at(r * kWidth);
     KERNLET_UNROLL
     for (int r = 0; r < kRegisters; ++r) {
-      if constexpr (kForm == Form::comparison) {
+      if constexpr (kForm == Form::comparison && kRegisters == 4) {
+        if (r == 0) store_sixteen_flags(out, results);
+      } else if constexpr (kForm == Form::comparison) {
         store_flags(out + r * kWidth,
                     std::conditional_t<sizeof(T) == 8, native::Longs, native::Ints>(results[r]));
       } else {
@@ -86,6 +103,7 @@ consteval void add_function(MapLoop* loops) {
 
 #define KERNLET_FUNCTION(name, form, takes, cycles)                                 \
   struct Apply_##name {                                                             \
+    static constexpr bool kIsLight = is_light(Form::form, cycles);                  \
     KERNLET_INLINE static auto to(auto... x) { return KERNLET_TARGET::name(x...); } \
   };
 #include "kernels/elementwise/functions.inc"

@@ -27,8 +27,12 @@ bool holds_zero(const Matrix& plane, int64_t rows, int64_t columns) {
 }  // namespace
 
 Program::Program(const Iteration& iteration, int inputs, std::span<const ChainStep> steps, DType working,
-                 Traffic traffic)
-    : iteration_(iteration), operands_(inputs + 1), traffic_(traffic) {
+                 Target target, Traffic traffic)
+    : iteration_(iteration),
+      maps_(loops_for<MapLoops>(target)),
+      copies_(loops_for<CopyLoops>(target)),
+      operands_(inputs + 1),
+      traffic_(traffic) {
   for (int operand = 0; operand < operands_; ++operand) {
     const Matrix plane = iteration.first_plane(operand);
     values_[operand] = {plane.dtype, plane.row_stride != 0, plane.column_stride != 0, -1, -1};
@@ -49,7 +53,7 @@ Program::Program(const Iteration& iteration, int inputs, std::span<const ChainSt
     for (int i = 0; i < arity(form); ++i) operands[i] = named[step.operands[i]];
     result = named[inputs + index++] =
         emit(step.function == Function::divide && !is_real(working) ? Action::divide_integers : Action::map,
-             active_loops<FunctionLoops>()
+             loops_for<FunctionLoops>(target)
                  .functions.loops[static_cast<int>(step.function)][static_cast<int>(working)],
              std::span(operands, arity(form)), form == Form::comparison ? DType::boolean : working);
   }

@@ -12,7 +12,7 @@ class Program {
  public:
   // The steps have been checked, and their loops take `working`.
   Program(const Iteration& iteration, int inputs, std::span<const ChainStep> steps, DType working,
-          Traffic traffic);
+          Target target, Traffic traffic);
 
   // The most elements that a block may have, or 0 for no limit.
   int64_t block_elements() const { return buffers_ == 0 ? 0 : buffer_bytes() / widest_; }
@@ -55,8 +55,8 @@ class Program {
   void assign_buffers();
 
   const Iteration& iteration_;
-  const MapLoops& maps_ = active_loops<MapLoops>();
-  const CopyLoops& copies_ = active_loops<CopyLoops>();
+  const MapLoops& maps_;
+  const CopyLoops& copies_;
   int operands_;
   int instruction_count_ = 0;
   int buffers_ = 0;

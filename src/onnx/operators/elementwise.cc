@@ -11,10 +11,15 @@ namespace {
 
 using enum Function;
 
+// Up to here, wide registers save a light function under 3 us, and a lowered clock costs its caller more.
+constexpr int64_t kNarrowElements = 65'536;
+
 struct Computation {
   // The node's inputs that the formula numbers from 0.
   std::vector<int> inputs;
   Formula formula;
+  // Whether it would be all that lowers the clock.
+  bool spares_clock = false;
 
   void operator()(Run& run) const {
     // Clearing room for the most views would show in a small call.
@@ -30,9 +35,12 @@ struct Computation {
       shape = broadcast_shape("the inputs", shape, (views[count++] = run.input(input)).shape);
     for (const float& literal : formula.literals) views[count++] = {&literal, {}, {}};
     const View out = run.output_in_place(shape, run.input_count());
-    if (is_one_call(count) && evaluate_plainly(formula.steps[0].function, {views, count}, out)) return;
+    const Target target =
+        spares_clock && shape.product() <= kNarrowElements ? Target::portable : active_target();
+    if (is_one_call(count) && evaluate_plainly(formula.steps[0].function, {views, count}, out, target))
+      return;
     evaluate(formula.steps.size() == 1 ? info(formula.steps[0].function).name : "chain", {views, count},
-             formula.steps, out, run.executor());
+             formula.steps, out, run.executor(), target);
   }
 
   // Whether it is one function of all its values, in their order.
@@ -43,6 +51,14 @@ struct Computation {
            std::equal(kInOrder.begin(), kInOrder.begin() + count, step.operands.begin());
   }
 };
+
+bool is_lone_light_node(const NodeReader& node, const Formula& formula) {
+  const FunctionInfo& function = info(formula.steps[0].function);
+  return formula.steps.size() == 1 && is_light(function.form, function.cycles) &&
+         node.input(0).dtype == DType::f32 &&
+         std::ranges::count_if(node.graph().nodes, [](const Node& each) { return !each.sources.empty(); }) ==
+             1;
+}
 
 // Takes all the inputs that are present.
 Compute computation(NodeReader& node, std::vector<ChainStep> steps, std::vector<float> literals = {}) {
@@ -60,6 +76,7 @@ Compute computation(NodeReader& node, std::vector<ChainStep> steps, std::vector<
   }
   require(result.inputs.size() + result.formula.literals.size() <= kMaxChainInputs, "it has over ",
           kMaxChainInputs, " inputs");
+  result.spares_clock = is_lone_light_node(node, result.formula) && wide_floats_lower_clock();
   return result;
 }
 
