@@ -11,8 +11,8 @@ namespace {
 
 using enum Function;
 
-// Up to here, wide registers save a light function under 3 us, and a lowered clock costs its caller more.
-constexpr int64_t kNarrowElements = 65'536;
+// A lowered clock costs a run on 4096 floats a fifth. On 65,536, wide registers save more than that.
+constexpr int64_t kNarrowElements = 8192;
 
 struct Computation {
   // The node's inputs that the formula numbers from 0.
