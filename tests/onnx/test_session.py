@@ -13,6 +13,7 @@ import pytest
 import kernlet
 from command import run
 from kernlet.onnx import _plugin
+from kernlet.onnx._inputs import made_up_inputs
 from kernlet.onnx._report import first_run
 from onnx_models import assert_same, build, gaussian, options, stock
 
@@ -49,8 +50,32 @@ def test_the_plugin_goes_in_front_of_the_cpu(profiled, arguments):
     assert providers_that_ran(session) == {PROVIDER, CPU}
 
 
-def test_providers_may_come_third_as_in_the_base_class():
-    assert kernlet.onnx.InferenceSession(MODEL, None, [CPU]).get_providers() == [PROVIDER, CPU]
+@pytest.mark.parametrize(
+    ("positional", "keywords"),
+    [
+        ((MODEL, None, [CPU]), {}),
+        ((MODEL, None, [CPU], [{}]), {}),
+        ((MODEL, None, None, None), {}),
+        ((MODEL,), {"provider_options": [{}]}),
+        ((), {"path_or_bytes": MODEL}),
+    ],
+)
+def test_the_calls_of_the_base_class_work(positional, keywords):
+    assert kernlet.onnx.InferenceSession(*positional, **keywords).get_providers() == [PROVIDER, CPU]
+
+
+def test_the_cpu_provider_can_be_forbidden():
+    settings = options()
+    settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    model = build("y = Tanh(x)", FEED)
+    assert_same(kernlet.onnx.InferenceSession(model, settings).run(None, FEED), stock(model).run(None, FEED))
+    with pytest.raises(Exception, match="fallback to CPU EP"):
+        kernlet.onnx.InferenceSession(MODEL, settings)
+
+
+def test_a_provider_option_as_a_keyword_is_refused():
+    with pytest.raises(kernlet.Error, match="threads is a provider option; give it as providers="):
+        kernlet.onnx.InferenceSession(MODEL, threads=2)
 
 
 def test_weights_that_cannot_be_packed_name_their_node():
@@ -181,12 +206,18 @@ def test_the_command_lists_nodes_difference_and_timings(model_file):
     [
         ([], "as in --shape rows=1"),
         (["--shape", "row=1"], "no input or axis 'row'; it has rows, x"),
+        (["--shape", "rows=2x3"], "rows is an axis, which takes one size"),
         (["--shape", "x=big"], "expected INPUT=1x128"),
         (["--shape", "x=1x65"], "invalid dimensions"),
     ],
 )
 def test_the_command_names_a_wrong_shape(model_file, arguments, message):
     assert message in run("onnx", model_file, *arguments, status=1)[1]
+
+
+def test_one_inputs_shape_gives_the_axes_of_another():
+    model = build("y = Add(x, z)", FEED | {"z": FEED["x"]}, shapes={"x": ["rows", 64], "z": ["rows", 64]})
+    assert made_up_inputs(stock(model), {"x": (7, 64)})["z"].shape == (7, 64)
 
 
 def test_the_command_names_a_file_that_is_no_model(model_file):

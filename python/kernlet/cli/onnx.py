@@ -34,7 +34,9 @@ def _parse_sizes(given: list[str]) -> dict[str, tuple[int, ...]]:
     sizes = {}
     for text in given:
         if not (found := re.fullmatch(r"(.+)=([0-9]{1,9}(?:[x,][0-9]{1,9})*)", text)):
-            raise kernlet.Error(f"--shape is {text!r}; expected INPUT=1x128 or AXIS=128")
+            raise kernlet.Error(
+                f"--shape is {text!r}; expected INPUT=1x128 or AXIS=128, with sizes under a billion"
+            )
         sizes[found[1]] = tuple(map(int, re.split("[x,]", found[2])))
     return sizes
 

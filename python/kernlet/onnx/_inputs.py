@@ -19,6 +19,16 @@ _TAKEN = {
 _TOKEN_IDS = 100
 
 
+def _axes_implied(arguments: list[Any], sizes: dict[str, tuple[int, ...]]) -> dict[str, tuple[int, ...]]:
+    """One input's shape gives the named axes that it shares with others."""
+    return {
+        axis: (size,)
+        for each in arguments
+        for axis, size in zip(each.shape, sizes.get(each.name, ()), strict=False)
+        if isinstance(axis, str)
+    }
+
+
 def _shape(argument: Any, sizes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
     if argument.name in sizes:
         return sizes[argument.name]
@@ -52,5 +62,9 @@ def made_up_inputs(session: Any, sizes: dict[str, tuple[int, ...]]) -> dict[str,
     known = {name for each in arguments for name in (each.name, *each.shape) if isinstance(name, str)}
     if unknown := sizes.keys() - known:
         raise Error(f"the model has no input or axis {min(unknown)!r}; it has {', '.join(sorted(known))}")
+    for axis in sizes.keys() - {each.name for each in arguments}:
+        if len(sizes[axis]) != 1:
+            raise Error(f"{axis} is an axis, which takes one size, as in --shape {axis}=1")
+    sizes = _axes_implied(arguments, sizes) | sizes
     random = np.random.default_rng(0)
     return {each.name: _values(each, _shape(each, sizes), random) for each in arguments}

@@ -17,21 +17,27 @@ class InferenceSession(runtime().InferenceSession):  # type: ignore[misc]
 
     def __init__(
         self,
-        model: str | bytes | os.PathLike[str],
+        model: str | bytes | os.PathLike[str] | None = None,
         sess_options: Any = None,
-        claim: str | Sequence[Any] = "faster",
+        claim: str | Sequence[Any] | None = "faster",
+        provider_options: Sequence[dict[str, Any]] | None = None,
         *,
         providers: Sequence[Any] | None = None,
-        provider_options: Sequence[dict[str, Any]] | None = None,
         **others: Any,
     ) -> None:
-        if isinstance(claim, list | tuple) and providers is None:
+        if model is None:
+            model = others.pop("path_or_bytes", None)
+        if (claim is None or isinstance(claim, list | tuple)) and providers is None:
             claim, providers = "faster", claim
         if claim not in ("faster", "all"):
             raise Error(f"InferenceSession: claim is {claim!r:.60}; expected 'faster' or 'all'")
+        # The base class passes over keywords that it does not know.
+        if stray := sorted(others.keys() & {"report", "threads"}):
+            form = f"providers=[({PROVIDER!r}, {{{stray[0]!r}: ...}})]"
+            raise Error(f"InferenceSession: {stray[0]} is a provider option; give it as {form}")
         register()
         entries: list[Any] = [(entry, {}) if isinstance(entry, str) else entry for entry in providers or ()]
-        if provider_options:
+        if providers and provider_options:
             if len(provider_options) != len(entries):
                 raise Error("InferenceSession: expected as many provider_options as providers")
             entries = [(name, options) for (name, _), options in zip(entries, provider_options, strict=True)]
@@ -39,6 +45,8 @@ class InferenceSession(runtime().InferenceSession):  # type: ignore[misc]
         # The runtime does not tell a plugin how wide its pool is.
         own = {"claim": claim, "threads": max(0, sess_options.intra_op_num_threads) if sess_options else 0}
         chosen[PROVIDER] = own | chosen.pop(PROVIDER, {})
-        chosen[_CPU] = chosen.pop(_CPU, {})
+        # Otherwise the runtime adds it last, unless the session's options forbid that.
+        if _CPU in chosen:
+            chosen[_CPU] = chosen.pop(_CPU)
         # By default it would answer a failure by going on without the plugin.
         super().__init__(model, sess_options, list(chosen.items()), **{"enable_fallback": 0} | others)
