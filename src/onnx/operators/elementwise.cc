@@ -55,9 +55,9 @@ struct Computation {
 bool is_lone_light_node(const NodeReader& node, const Formula& formula) {
   const FunctionInfo& function = info(formula.steps[0].function);
   return formula.steps.size() == 1 && is_light(function.form, function.cycles) &&
-         node.input(0).dtype == DType::f32 &&
-         std::ranges::count_if(node.graph().nodes, [](const Node& each) { return !each.sources.empty(); }) ==
-             1;
+         node.input(0).dtype == DType::f32 && std::ranges::all_of(node.graph().nodes, [&](const Node& each) {
+           return each.sources.empty() || &each == &node.node();
+         });
 }
 
 // Takes all the inputs that are present.
