@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from kernlet.bench import figures, floors, results, suite, table
 from kernlet.bench.case import KERNLET, Case
 from kernlet.bench.processes import peer_ceiling
 from kernlet.bench.runner import Runner
+from kernlet.cli.bench_run import _rerun_misses
 
 
 class ScriptedProcesses:
@@ -198,6 +200,21 @@ def test_one_case_misses_only_if_its_reruns_do(reruns, holds):
     measured = results_with("matmul", "/f32/square/.*t1", [0.8] + [1] * 5)
     measured[0]["reruns"] = results_with("matmul", "/f32/square/(64|128|256)x.*t1", reruns)
     assert verdicts("matmul", measured) == [holds]
+
+
+def test_a_case_that_misses_twice_is_rerun_alone():
+    pattern = "/f32/square/(64|128|256)x.*t1"
+    measured = results_with("matmul", pattern, [0.8, 0.8, 1])
+    again = {result["name"]: result for result in results_with("matmul", pattern, [0.8, 0.8, 1])}
+    sizes = []
+
+    def measure(group, sampling, progress):
+        sizes.append(len(group))
+        return [again[case.name] for case in group]
+
+    _rerun_misses(SimpleNamespace(measure=measure), suite.load("matmul", [1]), measured)
+    assert sizes == [2, 1, 1, 1, 1]
+    assert [len(result.get("reruns", [])) for result in measured] == [3, 3, 0]
 
 
 @pytest.mark.parametrize(("copy", "expected"), [({}, [True]), ({"copy_bytes": 1e9}, [True, False])])

@@ -10,7 +10,7 @@ from kernlet.bench.suite import Floor
 
 # Whatever the peer does, a case this near to the machine's ceiling has nothing left to gain.
 _NEAR_CEILING = 0.9
-# One case is under its floor only if it also misses in this many runs of its own.
+# One case is under its floor only if it also misses in this many more runs.
 RERUNS = 3
 
 

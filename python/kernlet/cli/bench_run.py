@@ -44,7 +44,9 @@ def _rerun_misses(runner: Runner, each: Suite, measured: list[dict[str, Any]]) -
         missed = {
             result["name"]: result for floor in each.floors for result in floors.misses(floor, measured)
         }
-        for group in groups([cases[name] for name in missed], each.sampling.together):
+        # A case can leave its process at a lower clock for the next, so one that misses twice runs alone.
+        together = 1 if attempt else each.sampling.together
+        for group in groups([cases[name] for name in missed], together):
             with progress_bar(f"Rerun {attempt + 1} of cases under their floor") as progress:
                 for again in runner.measure(group, each.sampling, progress):
                     missed[again["name"]].setdefault("reruns", []).append(again)
