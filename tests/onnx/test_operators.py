@@ -10,7 +10,7 @@ from kernlet.onnx._report import first_run
 from onnx_models import build, compare, gaussian, left, options, steps
 
 X, W, B = gaussian(3, 40, 64), gaussian(64, 96), gaussian(96)
-LARGE = gaussian(3, 50, 64)
+LARGE = gaussian(3, 700, 64)
 ROW, HEADS = gaussian(64), gaussian(2, 4, 40, 32)
 IMAGE, KERNEL, TAPS = gaussian(1, 8, 12, 12), gaussian(16, 8, 3, 3), gaussian(40, 40, 4)
 BYTES, SIGNED = np.abs(gaussian(9, 64) * 25).astype(np.uint8), (W * 25).astype(np.int8)
@@ -122,6 +122,8 @@ def test_a_small_function_skips_the_plan_and_keeps_the_bits(node, direct, size):
         ("y = Max(x, b)", gaussian(64, 64), True),
         ("y = Greater(x, b)", gaussian(128, 64), True),
         ("y = Greater(x, b)", gaussian(129, 64), False),
+        ("y = Div(x, b)", gaussian(2048, 64), True),
+        ("y = Div(x, b)", gaussian(2049, 64), False),
         ("y = Max(x, b)", gaussian(64, 64, dtype=np.float16), False),
         ("y = Exp(x)", gaussian(64, 64), False),
         ("s = Softmax(x)\ny = Max(s, b)", gaussian(64, 64), False),

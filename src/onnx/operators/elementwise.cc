@@ -13,13 +13,15 @@ using enum Function;
 
 // A lowered clock costs a run on 4096 floats a fifth. On 65,536, wide registers save more than that.
 constexpr int64_t kNarrowElements = 8192;
+// The divider is as slow for each value at any width, so those save nothing until the data leaves L2.
+constexpr int64_t kNarrowQuotients = 131072;
 
 struct Computation {
   // The node's inputs that the formula numbers from 0.
   std::vector<int> inputs;
   Formula formula;
-  // Whether it would be all that lowers the clock.
-  bool spares_clock = false;
+  // Up to how many values it keeps to narrow registers, since it would be all that lowers the clock.
+  int64_t narrow_elements = -1;
 
   void operator()(Run& run) const {
     // Clearing room for the most views would show in a small call.
@@ -35,8 +37,7 @@ struct Computation {
       shape = broadcast_shape("the inputs", shape, (views[count++] = run.input(input)).shape);
     for (const float& literal : formula.literals) views[count++] = {&literal, {}, {}};
     const View out = run.output_in_place(shape, run.input_count());
-    const Target target =
-        spares_clock && shape.product() <= kNarrowElements ? Target::portable : active_target();
+    const Target target = shape.product() <= narrow_elements ? Target::portable : active_target();
     if (is_one_call(count) && evaluate_plainly(formula.steps[0].function, {views, count}, out, target))
       return;
     evaluate(formula.steps.size() == 1 ? info(formula.steps[0].function).name : "chain", {views, count},
@@ -76,7 +77,8 @@ Compute computation(NodeReader& node, std::vector<ChainStep> steps, std::vector<
   }
   require(result.inputs.size() + result.formula.literals.size() <= kMaxChainInputs, "it has over ",
           kMaxChainInputs, " inputs");
-  result.spares_clock = is_lone_light_node(node, result.formula) && wide_floats_lower_clock();
+  if (is_lone_light_node(node, result.formula) && wide_floats_lower_clock())
+    result.narrow_elements = result.formula.steps[0].function == divide ? kNarrowQuotients : kNarrowElements;
   return result;
 }
 
