@@ -8,6 +8,7 @@
 #include "core/os.h"
 #include "core/target.h"
 #include "kernels/matmul/reference.h"
+#include "kernels/registry/registry.h"
 #include "kernlet/elementwise.h"
 #include "support/matrices.h"
 #include "support/product.h"
@@ -217,6 +218,8 @@ TEST(Matmul, EachKindOfShapeTakesItsPath) {
     const std::string f32 = "gemm/f32/" + target_in_path() + "/";
     EXPECT_EQ(path_of({40, 300, 300}, DType::f32), f32 + "packed");
     EXPECT_EQ(path_of({64, 64, 64}, DType::f32), f32 + "small");
+    EXPECT_EQ(path_of({1, 64, 128}, DType::f32), f32 + "direct");
+    EXPECT_EQ(path_of({1, 64, 129}, DType::f32), f32 + "gemv");
     EXPECT_EQ(path_of({1, 300, 200}, DType::f32), f32 + "gemv");
     EXPECT_EQ(path_of({1, 300, 200}, DType::f32, Layout::rows, Layout::columns), f32 + "gemv-t");
     EXPECT_EQ(path_of({300, 1, 200}, DType::f32), f32 + "gemv");
@@ -237,6 +240,31 @@ TEST(Matmul, EachKindOfShapeTakesItsPath) {
     EXPECT_EQ(path_of({2, 100, 100}, DType::u8), u8s8 + "skinny-m");
     EXPECT_EQ(path_of({3, 100, 100}, DType::u8), u8s8 + "packed");
   });
+}
+
+// A batch of two is planned, and its first row has to come out the same.
+TEST(Matmul, AShortRowGoesStraightToTheKernelWithTheBitsOfAPlan) {
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (int64_t n = 9; n * element_bytes(dtype) < 1024; ++n) {
+      const int64_t deepest = std::min<int64_t>(256, 4096 / (n * element_bytes(dtype)) * 8);
+      const int64_t k = n % 3 == 0 ? deepest : n % 23 + 1;
+      SCOPED_TRACE(text_of(name(dtype), ", 1x", n, 'x', k));
+      Inputs inputs(Inputs::Sizes{1, n, k});
+      const View a = inputs.values({1, k}, dtype), both = inputs.values({2, k, n}, dtype);
+      const View b(both.data, dtype, {k, n}, {n, 1});
+      const View out = inputs.output({1, n}, dtype), planned = inputs.output({2, 1, n}, dtype);
+      const Numbers expected = reference::gemm(numbers_of(a), numbers_of(b), {}, 1, n, 1, 0);
+      on_every_target([&] {
+        matmul(a, b, out, workspace());
+        EXPECT_EQ(path_kind(), "direct");
+        matmul(a, both, planned, workspace());
+        EXPECT_EQ(path_kind(), "batched");
+        const Numbers found = numbers_of(out);
+        EXPECT_TRUE(std::equal(found.begin(), found.end(), numbers_of(planned).begin()));
+        EXPECT_LT(relative_error(found, expected), 1e-5);
+      });
+    }
+  }
 }
 
 TEST(Matmul, Bf16TakesTheDotInstructionWhereItPays) {

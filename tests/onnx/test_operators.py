@@ -99,6 +99,13 @@ def test_a_node_takes_the_path_of_its_kernel(node, x, constants, direct):
     assert [step["paths"] for step in report.steps] == [[kernlet.last_path()]]
 
 
+def test_a_short_row_by_a_small_matrix_skips_the_plan():
+    x, w = gaussian(1, 64), gaussian(64, 64)
+    report = compare("y = MatMul(x, w)", {"x": x, "w": w}, {})
+    assert report.outputs[0].tobytes() == kernlet.matmul(x, w).tobytes()
+    assert report.steps[0]["paths"][0].endswith("/direct")
+
+
 @pytest.mark.parametrize("size", [2, 37, 4096, 4097])
 @pytest.mark.parametrize(
     ("node", "direct"),

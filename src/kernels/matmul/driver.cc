@@ -61,6 +61,22 @@ void compute_in_parts(const Problem& whole, const Plan& plan, const Memory& memo
       {total, whole[kC], whole[kOut], whole.m, whole.n, whole.alpha, whole.beta, whole[kScale]});
 }
 
+void compute_directly(const Problem& p, const Arithmetic& math) {
+  const DefaultFloatMode mode;
+  math.stream({.a = p[kA].data,
+               .a_stride = 0,
+               .b = {p[kB].data, p[kB].row_bytes(), kOnePanel, 0, false},
+               .sums = p[kOut].data,
+               .sums_stride = 0,
+               .rows = 1,
+               .columns = p.n,
+               .depth = p.k,
+               .accumulate = Accumulate::store,
+               .next_a = {},
+               .b_ahead = 0,
+               .unsigned_b = false});
+}
+
 // With K = 0 every sum is zero, and only the finish is left.
 void compute_empty(const Problem& first, const Batch& batch, const Arithmetic& math, Scratch& scratch) {
   const DefaultFloatMode mode;
@@ -100,6 +116,11 @@ void run_product(const char* operation, ProductArguments& arguments, Workspace w
     // An empty operand may have no data to step through.
     for (int axis = 0; axis < batch.rank; ++axis) batch.strides[axis][kA] = batch.strides[axis][kB] = 0;
     return compute_empty(problem, batch, math, memory.scratch[0]);
+  }
+  if (batch.count() == 1 && needs_no_plan(problem)) {
+    const Arithmetic& math = arithmetic_for(problem[kA].dtype);
+    record_path(kernel, types, math.target, "direct");
+    return compute_directly(problem, math);
   }
   const Plan plan = make_plan(problem, batch, static_cast<int>(smaller(executor.width(), memory.threads)));
   if (plan.part < problem.k) {

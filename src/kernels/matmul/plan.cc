@@ -331,6 +331,14 @@ bool sums_in_out(const Problem& problem, const Plan& plan) {
          !needs_column_sums(problem) && !(plan.team > 1 && revisits_sums(problem, plan));
 }
 
+bool needs_no_plan(const Problem& p) {
+  const auto is_row_major = [&](Operand operand) { return p[operand].column_stride == 1; };
+  return p.m == 1 && p.n > kSkinnyColumns && p.k <= kSliceSteps && !p.constant_b &&
+         element_bytes(p[kB].dtype) >= 4 && !is_one_long_row(p) && p[kC].data == nullptr && p.alpha == 1 &&
+         is_row_major(kA) && is_row_major(kB) && is_row_major(kOut) &&
+         round_up(p.k, kShortSlab) * std::abs(p[kB].row_bytes()) <= kL1Bytes;
+}
+
 Plan make_plan(Problem& problem, Batch& batch, int most_threads) {
   const bool few_columns = !problem.constant_b && has_few_columns(problem);
   const bool column_major = problem[kOut].row_stride == 1 && problem[kOut].column_stride != 1;

@@ -43,6 +43,10 @@ struct Plan {
 // May transpose the problem and its batch, to bring the thin side or the contiguous one into place.
 Plan make_plan(Problem& problem, Batch& batch, int most_threads);
 
+// Whether it is one short row by a matrix that fits L1: one call of the micro-kernel, with nothing to finish.
+// The plan would come to the same call, and take longer than it.
+bool needs_no_plan(const Problem& problem);
+
 const Arithmetic& arithmetic_for(DType dtype);
 
 // Whether sums can be kept in `out` itself.

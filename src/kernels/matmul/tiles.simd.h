@@ -222,6 +222,14 @@ template <class Math, int kRows>
         continue;
       }
     }
+    // A row of four sums would wait half the time for its last FMAs.
+    if constexpr (kRows == 1 && sizeof(typename Math::BStep) >= 4 && Math::kStepValues == 1) {
+      if (!tiles.b.padded && left >= 8 * kWidth) {
+        tile<Math, kRows, 8>(tiles, a, b, out, left, b_ahead);
+        column += 8 * kWidth;
+        continue;
+      }
+    }
     if constexpr (kTileFits<Math, kRows, 4>) {
       if (left >= 4 * kWidth) {
         prefetcher.fetch_portion();
