@@ -55,7 +55,10 @@ def test_a_models_text_cannot_steer_a_terminal(tmp_path):
 
 
 def test_ctrl_c_stops_cleanly(folder):
+    # A shell's background job ignores the signal, and its children would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = start("run", folder, "-p", "Why?", "-n", 900_000)
+    signal.signal(signal.SIGINT, inherited)
     process.stdout.read(1)
     process.send_signal(signal.SIGINT)
     errors = process.communicate(timeout=60)[1].decode()
