@@ -15,3 +15,4 @@
 #include "kernlet/recurrent.h"
 #include "kernlet/reduce.h"
 #include "kernlet/rope.h"
+#include "kernlet/scan.h"

@@ -1,4 +1,4 @@
-#include "kernels/common/row_access.simd.h"
+#include "kernels/common/widen.simd.h"
 #include "kernels/conv/loops.h"
 #include "kernlet/conv.h"
 #include "simd/activations.h"
@@ -9,12 +9,6 @@ namespace {
 
 // Rows are too short for the CPU's own prefetcher to find them.
 constexpr int64_t kTokensAhead = 4;
-
-void widen_row(const Row& from, int64_t channels, float* to) {
-  for_each_vector(channels, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-    store(to + first, from.data == nullptr ? splat(0.0F) : AnyAccess::read(from, first, count));
-  });
-}
 
 // A kWidth of 0 stands for any.
 template <int kWidth>
@@ -59,12 +53,7 @@ void convolve_with(const CausalBlock& given) {
   };
   with_access(loop, block.x.row(0), block.out.row(0));
 
-  for (int64_t tap = 0; block.state.data != nullptr && tap < width - 1; ++tap) {
-    const Row state = block.state.row(tap);
-    for_each_vector(block.channels, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
-      AnyAccess::write(state, first, count, load(recent[tap] + first));
-    });
-  }
+  for (int64_t tap = 0; tap < width - 1; ++tap) narrow_row(recent[tap], block.channels, block.state.row(tap));
 }
 
 // Four is the width of Mamba.
