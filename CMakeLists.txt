@@ -39,7 +39,7 @@ if(KERNLET_SANITIZE)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  src/core/*.cc src/kernels/*.cc src/formats/*.cc src/models/*.cc src/loaders/*.cc)
+  src/core/*.cc src/kernels/*.cc src/backends/*.cc src/formats/*.cc src/models/*.cc src/loaders/*.cc)
 set(loop_sources ${sources})
 list(FILTER loop_sources INCLUDE REGEX "\\.simd\\.cc$")
 list(FILTER sources EXCLUDE REGEX "\\.simd\\.cc$")

@@ -1,8 +1,8 @@
-foreach(example linear matmul generate)
+foreach(example linear matmul generate control_loop)
   add_executable(example_${example} ${example}.cc)
   target_link_libraries(example_${example} PRIVATE kernlet::kernlet kernlet_options)
 endforeach()
-# The Python tests run example_generate, since it needs a model.
+# The Python tests run the last two, since they need models.
 add_test(NAME example_linear COMMAND example_linear)
 set_tests_properties(example_linear PROPERTIES PASS_REGULAR_EXPRESSION "^32 from linear/q4_0/")
 add_test(NAME example_matmul COMMAND example_matmul)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["core", "simd", "kernels", "formats", "models", "loaders", "onnx", "bindings"]
+LAYERS = ["core", "simd", "kernels", "backends", "formats", "models", "loaders", "onnx", "bindings"]
 # Models are wiring only, and know nothing of files. The plugin and the module are built apart.
 HIDDEN = {"models": {"formats"}, "bindings": {"onnx"}}
 # Public headers that do not belong to the kernels.
 PUBLIC_LAYERS = {
     "core": ("cpu", "error", "executor", "half", "view"),
-    "models": ("language_model", "sampler"),
+    "models": ("diffusion_policy", "flow_head", "language_model", "policy", "sampler"),
 }
 
 _INCLUDE = re.compile(r'^#include [<"](.+)[>"]', re.MULTILINE)

@@ -29,18 +29,20 @@ struct ModelInfo {
   int64_t vocabulary = 0;
   int64_t hidden = 0;
   int64_t layers = 0;
+  /// The largest int64_t for Mamba, which has no such length.
   int64_t trained_context = 0;
   int64_t weight_bytes = 0;
 };
 
 struct SessionOptions {
-  /// The most tokens that the session can hold: by default 4096, or the trained length if less.
+  /// The most tokens that the session can hold: by default 4096, or the trained length if less. Mamba
+  /// takes the same memory at any length, so it has no limit by default, and no use for `kv`.
   std::optional<int64_t> context;
   KvType kv = KvType::f16;
 };
 
-struct Decoder;
-class DecoderState;
+struct Network;
+class SequenceState;
 
 /// One sequence. It allocates when created, and again only if its executor grows wider. It keeps
 /// its model alive, and serves one thread at a time. A call that throws leaves it as it was.
@@ -60,15 +62,15 @@ class Session {
 
   int64_t context() const;
   int64_t position() const;
-  /// Forgets the tokens from `position` on.
+  /// Forgets the tokens from `position` on. Mamba can forget all of them or none.
   void rewind(int64_t position);
   void reset() { rewind(0); }
 
  private:
   friend class LanguageModel;
-  explicit Session(std::unique_ptr<DecoderState> state);
+  explicit Session(std::unique_ptr<SequenceState> state);
 
-  std::unique_ptr<DecoderState> state_;
+  std::unique_ptr<SequenceState> state_;
 };
 
 /// Immutable weights. Copies share them, and any number of threads may run sessions of one model.
@@ -83,7 +85,7 @@ class LanguageModel {
   Session session(const SessionOptions& options = {}, Executor& executor = default_executor()) const;
 
  private:
-  std::shared_ptr<const Decoder> decoder_;
+  std::shared_ptr<const Network> network_;
 };
 
 }  // namespace kernlet

@@ -32,6 +32,18 @@ Json read_json(const std::filesystem::path& path) {
   return concerning(path.string(), [&] { return parse_json(map_model_file(path)->bytes()); });
 }
 
+std::vector<std::string> keys_as_written(const std::filesystem::path& path, const std::string& member) {
+  const auto file = map_model_file(path);
+  const size_t size = file->bytes().size();
+  require(size <= kMaxOrderedJsonBytes, size, " bytes of JSON; expected at most ", kMaxOrderedJsonBytes);
+  const auto* first = reinterpret_cast<const char*>(file->bytes().data());
+  const auto whole = nlohmann::ordered_json::parse(first, first + size, nullptr, false);
+  std::vector<std::string> keys;
+  if (!whole.contains(member) || !whole[member].is_object()) return keys;
+  for (const auto& entry : whole[member].items()) keys.push_back(entry.key());
+  return keys;
+}
+
 std::string shown(const Json& value) {
   return printable(value.dump(-1, ' ', true, Json::error_handler_t::replace));
 }

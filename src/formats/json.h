@@ -16,6 +16,11 @@ inline constexpr int kMaxJsonDepth = 32;
 Json parse_json(std::span<const std::byte> text);
 Json read_json(const std::filesystem::path& path);
 
+// The keys of the object under `member`, in the file's order, which Json does not keep. For a file that
+// read_json() accepts, of up to kMaxOrderedJsonBytes: keeping the order takes quadratic time.
+inline constexpr size_t kMaxOrderedJsonBytes = size_t{256} << 10;
+std::vector<std::string> keys_as_written(const std::filesystem::path& path, const std::string& member);
+
 // A value as a message shows it.
 std::string shown(const Json& value);
 

@@ -48,12 +48,30 @@ bool Checkpoint::same_values(const std::string& a, const std::string& b) const {
   return same;
 }
 
-std::vector<float> Checkpoint::vector(const std::string& name, int64_t length) {
-  const StoredTensor tensor = take(name, {length});
-  std::vector<float> values(length);
-  dequantize(tensor.bytes, *tensor.format, View(values.data(), {length}), executor_);
+std::vector<float> Checkpoint::floats(const std::string& name, const Dims& shape) {
+  const StoredTensor tensor = take(name, shape);
+  std::vector<float> values(shape.product());
+  dequantize(tensor.bytes, *tensor.format, View(values.data(), {std::ssize(values)}), executor_);
   tensor.file->release(tensor.bytes);
   return values;
+}
+
+void Checkpoint::read(const std::string& name, const Dims& shape,
+                      const std::function<void(const ConstView&)>& use) {
+  const StoredTensor tensor = take(name, shape);
+  concerning("tensor '" + name + "'", [&] {
+    use({tensor.bytes.data(), dtype_of(*tensor.format), shape, dense_strides(shape)});
+  });
+  tensor.file->release(tensor.bytes);
+}
+
+StoredTensors Checkpoint::discard_if(const std::function<bool(const std::string&)>& unwanted) {
+  StoredTensors taken;
+  for (auto entry = tensors_.begin(); entry != tensors_.end();) {
+    const auto current = entry++;
+    if (unwanted(current->first)) taken.insert(tensors_.extract(current));
+  }
+  return taken;
 }
 
 Weights Checkpoint::pack(const StoredTensor& tensor, int64_t first_row, int64_t rows, bool transposed,

@@ -16,15 +16,21 @@ class Checkpoint {
 
   bool has(const std::string& name) const { return tensors_.contains(name); }
   const Dims& shape(const std::string& name) const { return find(name).shape; }
+  Format format(const std::string& name) const { return *find(name).format; }
   bool same_values(const std::string& a, const std::string& b) const;
 
-  std::vector<float> vector(const std::string& name, int64_t length);
+  std::vector<float> floats(const std::string& name, const Dims& shape);
+  std::vector<float> vector(const std::string& name, int64_t length) { return floats(name, {length}); }
+  // Lends `use` a safetensors tensor as it is stored.
+  void read(const std::string& name, const Dims& shape, const std::function<void(const ConstView&)>& use);
 
   // Packs a matrix, [sum of `rows`, columns], as one Weights for each entry of `rows`.
   std::vector<Weights> matrices(const std::string& name, const std::vector<int64_t>& rows, int64_t columns,
                                 bool transposed, std::optional<Format> format);
 
   void discard(const std::string& name) { tensors_.erase(name); }
+  // Gives those that it took out.
+  StoredTensors discard_if(const std::function<bool(const std::string& name)>& unwanted);
   // Throws if a tensor is left over: it stands for some feature that would be ignored.
   void require_all_taken() const;
 

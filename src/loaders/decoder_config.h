@@ -30,6 +30,9 @@ struct WeightPlan {
 WeightPlan read_hugging_face_config(const Json& config, Decoder& decoder);
 WeightPlan read_gguf_config(const Json& metadata, Checkpoint& checkpoint, Decoder& decoder);
 
+void load_decoder(Checkpoint& checkpoint, const WeightPlan& plan, std::optional<Format> format,
+                  Decoder& decoder);
+
 // What both readers do once the sizes are in: checks them, and sets what follows from the family.
 void lay_out(const Family& family, Decoder& decoder);
 void set_rope(double theta, const RopeScaling& scaling, Decoder& decoder);

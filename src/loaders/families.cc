@@ -109,7 +109,7 @@ constexpr Family kFamilies[] = {
 }  // namespace
 
 const Family& find_family(std::string_view Family::*field, std::string_view name) {
-  std::set<std::string_view> known;
+  std::set<std::string_view> known{kMambaFamily};
   for (const Family& family : kFamilies) {
     if (family.*field == name) return family;
     known.insert(family.*field);

@@ -42,6 +42,9 @@ struct Family {
   RopePairing gguf_pairing = RopePairing::halves;
 };
 
+// The one family that is not a decoder. Both kinds of file call it this.
+inline constexpr const char* kMambaFamily = "mamba";
+
 // `field` is Family::model_type or Family::architecture. Throws, listing them, for any other name.
 const Family& find_family(std::string_view Family::*field, std::string_view name);
 

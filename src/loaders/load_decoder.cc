@@ -1,14 +1,9 @@
 #include <numeric>
 
-#include "formats/gguf.h"
-#include "formats/safetensors.h"
-#include "kernels/quant/format.h"
 #include "loaders/decoder_config.h"
 
 namespace kernlet {
 namespace {
-
-namespace fs = std::filesystem;
 
 class WeightLoader {
  public:
@@ -108,32 +103,11 @@ class WeightLoader {
   std::string_view prefix_;
 };
 
-void load_folder(const fs::path& folder, const ModelOptions& options, Executor& executor, Decoder& decoder) {
-  const fs::path config_path = folder / "config.json";
-  const Json config = read_json(config_path);
-  const WeightPlan plan =
-      concerning(config_path.string(), [&] { return read_hugging_face_config(config, decoder); });
-  Checkpoint checkpoint(read_safetensors_folder(folder), decoder.arena, options.progress, executor);
-  concerning(folder.string(), [&] { WeightLoader(checkpoint, plan, options.weights, decoder).load(); });
-}
-
-void load_gguf(const fs::path& path, const ModelOptions& options, Executor& executor, Decoder& decoder) {
-  GgufModel file = read_gguf(path);
-  Checkpoint checkpoint(std::move(file.tensors), decoder.arena, options.progress, executor);
-  concerning(path.string(), [&] {
-    const WeightPlan plan = read_gguf_config(file.metadata, checkpoint, decoder);
-    WeightLoader(checkpoint, plan, options.weights, decoder).load();
-  });
-}
-
 }  // namespace
 
-LanguageModel::LanguageModel(const fs::path& source, const ModelOptions& options, Executor& executor) {
-  if (options.weights) require_quantizable("weights", *options.weights);
-  const auto decoder = std::make_shared<Decoder>();
-  std::error_code ignored;
-  (fs::is_directory(source, ignored) ? load_folder : load_gguf)(source, options, executor, *decoder);
-  decoder_ = decoder;
+void load_decoder(Checkpoint& checkpoint, const WeightPlan& plan, std::optional<Format> format,
+                  Decoder& decoder) {
+  WeightLoader(checkpoint, plan, format, decoder).load();
 }
 
 }  // namespace kernlet

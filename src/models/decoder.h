@@ -7,8 +7,8 @@
 #include "core/arena.h"
 #include "kernels/norm/loops.h"
 #include "kernlet/elementwise.h"
-#include "kernlet/language_model.h"
 #include "kernlet/rope.h"
+#include "models/sequence_state.h"
 
 namespace kernlet {
 
@@ -35,8 +35,7 @@ struct DecoderLayer {
   bool rotates = true;
 };
 
-struct Decoder {
-  ModelInfo info;
+struct Decoder : Network {
   int64_t heads = 0;
   int64_t kv_heads = 0;
   int64_t head_dim = 0;
@@ -53,6 +52,8 @@ struct Decoder {
   std::vector<DecoderLayer> layers;
   Norm final_norm;
   Weights head;
+
+  std::unique_ptr<SequenceState> start(const SessionOptions& options, Executor& executor) const override;
 };
 
 }  // namespace kernlet

@@ -165,24 +165,8 @@ void DecoderState::emit(Output output, Range tokens, float* out) {
   }
 }
 
-void DecoderState::check(const Input& input, int64_t tokens, int64_t out_width, std::span<float> out) const {
-  if (!input.embeddings.absent())
-    require_shape("feed", "embeddings", input.embeddings, {tokens, model_.info.hidden});
-  require(tokens >= 1, "feed: no tokens; expected at least one");
-  for (const int32_t id : input.ids) {
-    require(id >= 0 && id < model_.info.vocabulary, "feed: token id ", id, " is out of range; expected 0 to ",
-            model_.info.vocabulary - 1);
-  }
-  require(tokens <= context() - position(), "feed: the context is full: it holds ", position(), " of ",
-          context(), " tokens, and ", tokens, " more do not fit");
-  require(std::ssize(out) % out_width == 0 && std::ssize(out) / out_width <= tokens, "feed: room for ",
-          out.size(), " results; expected ", out_width, " for each of up to ", tokens, " tokens");
-}
-
 void DecoderState::run(const Input& input, Output output, std::span<float> out, const Progress& progress) {
-  const int64_t tokens = input.embeddings.rank() > 0 ? input.embeddings.shape[0] : std::ssize(input.ids);
-  const int64_t width = output == Output::logits ? model_.info.vocabulary : model_.info.hidden;
-  check(input, tokens, width, out);
+  const int64_t width = checked_width(model_.info, input, output, out), tokens = input.tokens();
   fit_workspace();
 
   const int64_t start = position(), layers = model_.info.layers,
@@ -211,6 +195,11 @@ void DecoderState::run(const Input& input, Output output, std::span<float> out, 
 
 void DecoderState::rewind(int64_t position) {
   for (KvCache& cache : caches_) cache.rewind(position);
+}
+
+std::unique_ptr<SequenceState> Decoder::start(const SessionOptions& options, Executor& executor) const {
+  return std::make_unique<DecoderState>(std::static_pointer_cast<const Decoder>(shared_from_this()), options,
+                                        executor);
 }
 
 }  // namespace kernlet

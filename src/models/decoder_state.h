@@ -5,24 +5,15 @@
 
 namespace kernlet {
 
-// One sequence's caches and buffers, and the forward pass over them.
-class DecoderState {
+class DecoderState final : public SequenceState {
  public:
-  // One of the two is given.
-  struct Input {
-    std::span<const int32_t> ids;
-    ConstView embeddings = {};
-  };
-  enum class Output : uint8_t { logits, hidden };
-
   DecoderState(std::shared_ptr<const Decoder> decoder, const SessionOptions& options, Executor& executor);
 
-  // Appends the input, and fills `out` for as many of its last tokens as that has room for.
-  void run(const Input& input, Output output, std::span<float> out, const Progress& progress);
+  void run(const Input& input, Output output, std::span<float> out, const Progress& progress) override;
 
-  int64_t context() const { return caches_.front().shape().capacity; }
-  int64_t position() const { return caches_.front().length(); }
-  void rewind(int64_t position);
+  int64_t context() const override { return caches_.front().shape().capacity; }
+  int64_t position() const override { return caches_.front().length(); }
+  void rewind(int64_t position) override;
 
  private:
   // Rows of floats, one for each token of a batch.
@@ -37,7 +28,6 @@ class DecoderState {
 
   Buffer allocate(int64_t width);
   void fit_workspace();
-  void check(const Input& input, int64_t tokens, int64_t out_width, std::span<float> out) const;
   RowNorm row_norm(const Norm& norm) const;
 
   void embed(const Input& input, int64_t first, int64_t count);

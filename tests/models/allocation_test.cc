@@ -4,8 +4,11 @@
 
 #include "kernels/quant/format.h"
 #include "kernels/registry/registry.h"
+#include "kernlet/diffusion_policy.h"
+#include "kernlet/flow_head.h"
 #include "kernlet/matmul.h"
 #include "kernlet/sampler.h"
+#include "support/policy_files.h"
 #include "support/random_decoder.h"
 #include "support/targets.h"
 
@@ -56,6 +59,44 @@ TEST(Allocations, ThereAreNoneAfterASessionIsMade) {
     }
     EXPECT_EQ(allocations, before);
   }
+}
+
+TEST(Allocations, MambaAndAFlowSamplerMakeNone) {
+  const CheckpointFolder folder = mamba_with_flow_head();
+  ThreadPool pool(3);
+  Session session = LanguageModel(folder.path).session({}, pool);
+  FlowSampler sampler = FlowHead(folder.path).sampler(pool);
+  const std::vector<int32_t> prompt(270, 5);
+  Floats logits(100), state(64), noise(7, 1), action(7);
+
+  const int64_t before = allocations;
+  session.feed(prompt, logits);
+  session.feed(std::span(prompt).first(1), logits);
+  session.hidden(ConstView(logits.data(), {1, 64}), state);
+  session.reset();
+  sampler.sample(state, noise, action);
+  sampler.start(state, noise, {50, Solver::rk4});
+  while (!sampler.advance(7)) {
+  }
+  sampler.action(action);
+  EXPECT_EQ(allocations, before);
+}
+
+TEST(Allocations, ADiffusionPolicyMakesNoneAfterLoad) {
+  ThreadPool pool(3);
+  DiffusionPolicy policy(small_diffusion_policy().path, {}, pool);
+  const Floats values(3 * 20 * 24, 0.5F), condition(policy.info().condition_size);
+  const Observed observation[] = {{"camera", {values.data(), {3, 20, 24}}},
+                                  {"observation.state", {values.data(), {3}}}};
+  Floats chunk(16), action(2);
+
+  const int64_t before = allocations;
+  for (int tick = 0; tick < 4; ++tick) policy.act(observation, action);
+  policy.reset();
+  policy.sample(condition, chunk, {.steps = 40});
+  policy.sample(condition, chunk, {.scheduler = Scheduler::ddim});
+  policy.denoise(chunk, 7, condition, chunk);
+  EXPECT_EQ(allocations, before);
 }
 
 TEST(Allocations, NoRegisteredKernelMakesAny) {

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "kernlet/view.h"
+
+namespace kernlet {
+
+/// For FlowHead and DiffusionPolicy.
+struct PolicyOptions {
+  /// f32, bf16 or i8, for the weights that every step reads. By default bf16 stays so, and all else is f32.
+  std::optional<DType> weights;
+};
+
+}  // namespace kernlet

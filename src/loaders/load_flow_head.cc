@@ -1,0 +1,58 @@
+#include "formats/safetensors.h"
+#include "kernels/quant/format.h"
+#include "loaders/policy_weights.h"
+#include "models/flow.h"
+
+namespace kernlet {
+namespace {
+
+void load(Checkpoint& checkpoint, const PolicyOptions& options, FlowNetwork& network) {
+  // Sizes follow from the shapes. Where one is already known, it is given.
+  const auto matrix = [&](const std::string& part, std::optional<int64_t> rows,
+                          std::optional<int64_t> columns) {
+    const std::string name = "flow." + part + ".weight";
+    const Dims shape = checkpoint.shape(name);
+    require(
+        shape.rank() == 2 && rows.value_or(shape[0]) == shape[0] && columns.value_or(shape[1]) == shape[1],
+        "tensor '", name, "' has shape ", shape, "; the others imply [", rows ? text_of(*rows) : "out", ", ",
+        columns ? text_of(*columns) : "in", "]");
+    const DType type = type_for(checkpoint, name, options);
+    // int8 is q8_0, for the matrices whose rows are whole blocks.
+    const Format format = type != DType::i8                                 ? format_of(type)
+                          : shape[1] % info(Format::q8_0).block_values == 0 ? Format::q8_0
+                                                                            : Format::f32;
+    return network.backend->matrix(checkpoint.matrices(name, {shape[0]}, shape[1], false, format).front());
+  };
+  network.in = matrix("in_proj", {}, {});
+  network.time = matrix("time_proj", network.in.rows, {});
+  require(network.time.columns % 2 == 0, "tensor 'flow.time_proj.weight' has ", network.time.columns,
+          " columns; expected an even number, for the sines and the cosines");
+  network.condition = matrix("cond_proj", network.in.rows, {});
+  int64_t width = network.in.rows;
+  while (checkpoint.has(text_of("flow.layers.", network.layers.size(), ".weight"))) {
+    network.layers.push_back(matrix(text_of("layers.", network.layers.size()), {}, width));
+    width = network.layers.back().rows;
+  }
+  network.out = matrix("out_proj", network.in.columns, width);
+  checkpoint.require_all_taken();
+  network.info = {network.in.columns, network.condition.columns, checkpoint.packed_bytes()};
+}
+
+}  // namespace
+
+FlowHead::FlowHead(const std::filesystem::path& source, const PolicyOptions& options, Executor& executor) {
+  check_options(options);
+  const auto network = std::make_shared<FlowNetwork>();
+  network->backend = cpu_backend(executor);
+  std::error_code ignored;
+  const Progress unreported;
+  Checkpoint checkpoint(std::filesystem::is_directory(source, ignored) ? read_safetensors_folder(source)
+                                                                       : read_safetensors(source),
+                        network->arena, unreported, executor);
+  // The file may hold the backbone too.
+  checkpoint.discard_if([](const std::string& name) { return !name.starts_with("flow."); });
+  concerning(source.string(), [&] { load(checkpoint, options, *network); });
+  network_ = network;
+}
+
+}  // namespace kernlet

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "backends/backend.h"
+#include "core/arena.h"
+#include "kernlet/flow_head.h"
+
+namespace kernlet {
+
+struct FlowNetwork {
+  FlowInfo info;
+  Arena arena;  // holds the matrices, as they were packed on the host
+  std::unique_ptr<Backend> backend;
+  DeviceMatrix in, time, condition, out;
+  std::vector<DeviceMatrix> layers;
+};
+
+}  // namespace kernlet

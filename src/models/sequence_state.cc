@@ -1,0 +1,24 @@
+#include "models/sequence_state.h"
+
+#include "kernels/common/views.h"
+
+namespace kernlet {
+
+int64_t SequenceState::checked_width(const ModelInfo& info, const Input& input, Output output,
+                                     std::span<float> out) const {
+  const int64_t tokens = input.tokens(), width = output == Output::logits ? info.vocabulary : info.hidden;
+  if (!input.embeddings.absent())
+    require_shape("feed", "embeddings", input.embeddings, {tokens, info.hidden});
+  require(tokens >= 1, "feed: no tokens; expected at least one");
+  for (const int32_t id : input.ids) {
+    require(id >= 0 && id < info.vocabulary, "feed: token id ", id, " is out of range; expected 0 to ",
+            info.vocabulary - 1);
+  }
+  require(tokens <= context() - position(), "feed: the context is full: it holds ", position(), " of ",
+          context(), " tokens, and ", tokens, " more do not fit");
+  require(std::ssize(out) % width == 0 && std::ssize(out) / width <= tokens, "feed: room for ", out.size(),
+          " results; expected ", width, " for each of up to ", tokens, " tokens");
+  return width;
+}
+
+}  // namespace kernlet

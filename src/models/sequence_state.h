@@ -1,0 +1,46 @@
+#pragma once
+
+// What a Session and a LanguageModel hold, whatever the kind of model.
+
+#include "kernlet/language_model.h"
+
+namespace kernlet {
+
+// One sequence's state and buffers, and the forward pass over them.
+class SequenceState {
+ public:
+  // One of the two is given.
+  struct Input {
+    std::span<const int32_t> ids;
+    ConstView embeddings = {};
+
+    int64_t tokens() const { return embeddings.rank() > 0 ? embeddings.shape[0] : std::ssize(ids); }
+  };
+  enum class Output : uint8_t { logits, hidden };
+
+  SequenceState() = default;
+  SequenceState(const SequenceState&) = delete;
+  SequenceState& operator=(const SequenceState&) = delete;
+  virtual ~SequenceState() = default;
+
+  // Appends the input, and fills `out` for as many of its last tokens as that has room for.
+  virtual void run(const Input& input, Output output, std::span<float> out, const Progress& progress) = 0;
+
+  virtual int64_t context() const = 0;
+  virtual int64_t position() const = 0;
+  virtual void rewind(int64_t position) = 0;
+
+ protected:
+  // Checks run()'s arguments, and gives how many results a token has.
+  int64_t checked_width(const ModelInfo& info, const Input& input, Output output, std::span<float> out) const;
+};
+
+// Immutable weights.
+struct Network : std::enable_shared_from_this<Network> {
+  ModelInfo info;
+
+  virtual ~Network() = default;
+  virtual std::unique_ptr<SequenceState> start(const SessionOptions& options, Executor& executor) const = 0;
+};
+
+}  // namespace kernlet
