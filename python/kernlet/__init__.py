@@ -1,4 +1,4 @@
-"""Fast, reproducible neural-network inference kernels for CPUs, and a language-model runner on them."""
+"""Fast, reproducible neural-network inference kernels for CPUs, and models that run on them."""
 
 from kernlet import onnx
 from kernlet._attention import KVCache, attention, cached_attention, rope, rope_frequencies
@@ -15,6 +15,7 @@ from kernlet._conv import (
 )
 from kernlet._copy import concat, contiguous, split, transpose
 from kernlet._core import Error
+from kernlet._diffusion import DiffusionPolicy
 from kernlet._elementwise import (
     abs,
     add,
@@ -57,6 +58,7 @@ from kernlet._elementwise import (
     tanh,
     where,
 )
+from kernlet._flow import FlowHead, FlowSampler
 from kernlet._generation import Generation
 from kernlet._linear import Weights, embedding, linear
 from kernlet._machine import available_isas, isa, last_path, set_max_isa, set_threads, threads
@@ -66,6 +68,7 @@ from kernlet._norms import batch_norm, group_norm, layer_norm, rms_norm
 from kernlet._quant import dequantize, quantize, vec_dot
 from kernlet._recurrent import RecurrentWeights, lstm, rnn
 from kernlet._rows import argmax, log_softmax, max, mean, min, softmax, sum
+from kernlet._scan import selective_scan
 from kernlet._session import Session
 from kernlet._tokenizer import Tokenizer
 
@@ -73,7 +76,10 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ConvWeights",
+    "DiffusionPolicy",
     "Error",
+    "FlowHead",
+    "FlowSampler",
     "Generation",
     "KVCache",
     "LanguageModel",
@@ -150,6 +156,7 @@ __all__ = [
     "rope",
     "rope_frequencies",
     "round",
+    "selective_scan",
     "set_max_isa",
     "set_threads",
     "sigmoid",

@@ -22,8 +22,11 @@ _HUB_SOURCE = re.compile(r"(?P<repository>\w[\w.-]*(/\w[\w.-]*)?)(:(?P<file>.+))
 _PART_NUMBER = re.compile(r"-\d{5}(?=-of-\d{5}\.gguf$)")
 
 
-def locate(source: Source, *, weights: bool = True) -> Path:
-    """The local path of a file, a folder, a hub id or "hub-id:file.gguf"."""
+def locate(source: Source, *, weights: bool = True, files: list[str] | None = None) -> Path:
+    """The local path of a file, a folder, a hub id or "hub-id:file.gguf".
+
+    Of a repository it fetches a language model's files, or else `files`, of which the first must be there.
+    """
     if not isinstance(source, str | os.PathLike):
         raise Error(f"got {source!r:.60}; expected a path or a hub id")
     text = os.fspath(source)
@@ -43,9 +46,8 @@ def locate(source: Source, *, weights: bool = True) -> Path:
         raise Error(f"{text!r}: no such file or folder")
 
     repository, file = match["repository"], match["file"]
-    patterns = (
-        [_PART_NUMBER.sub("-?????", file)] if file else _TOKENIZER_FILES + (_WEIGHT_FILES if weights else [])
-    )
+    usual = files or _TOKENIZER_FILES + (_WEIGHT_FILES if weights else [])
+    patterns = [_PART_NUMBER.sub("-?????", file)] if file else usual
     from huggingface_hub import snapshot_download  # slow to import, and local models do not need it
 
     try:
@@ -55,7 +57,7 @@ def locate(source: Source, *, weights: bool = True) -> Path:
         raise Error(
             f"{text!r} is not a local path, and cannot be downloaded from the hub: {reason}"
         ) from error
-    if not (folder / (file or "config.json")).exists():
-        advice = "" if file else f"; name a GGUF file as {repository}:FILE.gguf"
-        raise Error(f"{repository} has no {file or 'config.json'}{advice}")
+    if not (folder / (file or usual[0])).exists():
+        advice = "" if file or files else f"; name a GGUF file as {repository}:FILE.gguf"
+        raise Error(f"{repository} has no {file or usual[0]}{advice}")
     return folder / file if file else folder

@@ -17,8 +17,8 @@ DEFAULT_MAX_TOKENS = 256
 class LanguageModel:
     """From a GGUF file, a Hugging Face folder, a hub id, or "hub-id:file.gguf".
 
-    `weights` converts the matrices at load, to "q8_0", "q4_0", "f32", "f16" or "bf16"; None keeps the
-    stored formats. Any number of threads may run sessions of one model.
+    `weights` converts the matrices at load, to "q8_0", "q4_0", "f32", "f16" or "bf16"; "int8" is "q8_0",
+    and None keeps the stored formats. Any number of threads may run sessions of one model.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class LanguageModel:
             raise Error(f"LanguageModel: device is {device!r}; expected 'cpu'")
         mode = choice("LanguageModel", "precision", precision, _core.Precision)
         if weights is not None:
-            target_format("LanguageModel", "weights", weights)
+            weights = target_format("LanguageModel", "weights", "q8_0" if weights == "int8" else weights)
         self._path = locate(source)
         self._model = _core.LanguageModel.load(self._path, weights, mode, progress)
 
@@ -58,7 +58,8 @@ class LanguageModel:
     def session(self, context: int | None = None, kv: str = "f16") -> Session:
         """A new sequence of up to `context` tokens: by default 4096, or the trained length if less.
 
-        `kv` is how it keeps keys and values: "f32", "f16" or "int8".
+        `kv` is how it keeps keys and values: "f32", "f16" or "int8". Mamba keeps none, and by default has
+        no limit.
         """
         return Session(self._model, context, kv)
 

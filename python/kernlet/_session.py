@@ -66,7 +66,7 @@ class Session:
         return states
 
     def rewind(self, position: int) -> None:
-        """Forgets the tokens from `position` on."""
+        """Forgets the tokens from `position` on. Mamba can forget all of them or none."""
         self._session.rewind(whole("rewind", "position", position))
 
     def reset(self) -> None:

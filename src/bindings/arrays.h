@@ -43,5 +43,6 @@ void bind_elementwise(nb::module_& module);
 void bind_rows(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_models(nb::module_& module);
+void bind_policies(nb::module_& module);
 
 }  // namespace kernlet::python

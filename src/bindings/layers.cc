@@ -9,6 +9,7 @@
 #include "kernlet/attention.h"
 #include "kernlet/conv.h"
 #include "kernlet/recurrent.h"
+#include "kernlet/scan.h"
 
 namespace kernlet::python {
 namespace {
@@ -112,6 +113,15 @@ nb::object run_causal(nb::handle x, nb::handle weight, nb::handle bias, nb::hand
   return call.run([&] { causal_conv1d(input, taps, shift, past, silu, result); });
 }
 
+nb::object run_scan(nb::handle u, nb::handle delta, nb::handle a, nb::handle b, nb::handle c, nb::handle d,
+                    nb::handle state, nb::handle out) {
+  Call call("selective_scan");
+  const ConstView input = call.input("u", u), steps = call.input("delta", delta), rates = call.input("a", a),
+                  into = call.input("b", b), from = call.input("c", c), skip = call.optional_input("d", d);
+  const View carried = call.output("state", state), result = call.result(out, input.shape, input.dtype);
+  return call.run([&] { selective_scan(input, steps, rates, into, from, skip, carried, result); });
+}
+
 nb::object run_recurrent(nb::handle x, const RecurrentWeights& weights, nb::handle hidden, nb::handle cells,
                          nb::handle out) {
   Call call(cells.is_none() ? "rnn" : "lstm");
@@ -157,6 +167,7 @@ void bind_layers(nb::module_& module) {
   define(module, "conv", run_conv);
   define(module, "pool", run_pool);
   define(module, "causal_conv1d", run_causal);
+  define(module, "selective_scan", run_scan);
   define(module, "recur", run_recurrent);
 }
 

@@ -105,4 +105,5 @@ NB_MODULE(_core, module) {
   bind_rows(module);
   bind_layers(module);
   bind_models(module);
+  bind_policies(module);
 }

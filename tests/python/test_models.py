@@ -1,8 +1,6 @@
 """Loading and running models. tests/oracles compares their logits with other programs'."""
 
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import gguf
 import ml_dtypes
@@ -12,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 import kernlet
 from checkpoints import CONFIGS, Checkpoint
+from command import run_example
 from comparisons import TOKENS, logits_of, relative_error
 from kernlet.bench.workloads.random_models import Shape, write_model
 
@@ -163,10 +162,7 @@ def test_sessions_run_side_by_side_and_outlive_their_model(folder, model):
 
 
 def test_the_cpp_example_gives_the_same_tokens(folder, model):
-    program = Path(__file__).parents[2] / "build/dev/examples/example_generate"
-    if not program.exists():
-        pytest.skip("the examples are not built; `make test` builds them")
     session, ids = model.session(), [5]
     for _ in range(16):
         ids.append(session.feed(ids[-1:]).argmax())
-    assert list(map(int, subprocess.check_output([program, folder, "5"]).split())) == ids[1:]
+    assert list(map(int, run_example("generate", folder, 5).split())) == ids[1:]

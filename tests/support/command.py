@@ -3,6 +3,9 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
 
 
 def start(*arguments, environment=None, **streams):
@@ -20,3 +23,11 @@ def run(*arguments, stdin=b"", status=0, environment=None):
     assert process.returncode == status, errors
     assert "Traceback" not in errors
     return output, errors
+
+
+def run_example(name, *arguments):
+    """The output of one of the C++ examples."""
+    program = Path(__file__).parents[2] / f"build/dev/examples/example_{name}"
+    if not program.exists():
+        pytest.skip("the examples are not built; `make test` builds them")
+    return subprocess.check_output([program, *map(str, arguments)], text=True)

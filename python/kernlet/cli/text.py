@@ -110,7 +110,11 @@ class _Conversation:
         # The last token is always read again, for its logits.
         pairs = list(zip(held, prompt[:-1], strict=False))
         shared = next((index for index, (old, new) in enumerate(pairs) if old != new), len(pairs))
-        self._session.rewind(shared)
+        try:
+            self._session.rewind(shared)
+        except Error:  # a recurrent state can go back only to the start
+            self._session.reset()
+            shared = 0
         reply = Generation(
             self._session, self._model.tokenizer, prompt[shared:], False, self._sampling, progress
         )

@@ -1,0 +1,75 @@
+"""A flow-matching action head."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from kernlet import _core
+from kernlet._arguments import Array, Tensor, choice, whole
+from kernlet._hub import Source, locate
+from kernlet._policy_arguments import flat, weight_type
+
+
+class FlowHead:
+    """From a safetensors file with `flow.*` tensors, a folder with one, or a hub id.
+
+    `weights` is "f32", "bf16" or "int8". Any number of threads may use one head.
+    """
+
+    def __init__(self, source: Source, weights: str | None = None, device: str = "cpu") -> None:
+        wanted = weight_type("FlowHead", weights, device)
+        self._head = _core.FlowHead.load(locate(source, files=["model.safetensors"]), wanted)
+        self.action_size: int = self._head.action_size
+        self.condition_size: int = self._head.condition_size
+        self._of_thread = threading.local()
+
+    def __repr__(self) -> str:
+        return f"<FlowHead, {self.condition_size} to {self.action_size}>"
+
+    def sample(self, condition: Tensor, noise: Tensor, steps: int = 10, solver: str = "euler") -> Array:
+        """Carries `noise` to an action, both [action_size]. `solver` is "euler", "heun" or "rk4"."""
+        if not hasattr(self._of_thread, "sampler"):
+            self._of_thread.sampler = _core.FlowSampler(self._head)
+        action = np.empty(self.action_size, np.float32)
+        self._of_thread.sampler.sample(*self._arguments("sample", condition, noise, steps, solver), action)
+        return action
+
+    def sampler(
+        self, condition: Tensor, noise: Tensor, steps: int = 10, solver: str = "euler"
+    ) -> "FlowSampler":
+        """The same, a few steps at a time, with the same bits."""
+        sampler = FlowSampler(self)
+        sampler.start(condition, noise, steps, solver)
+        return sampler
+
+    def _arguments(
+        self, operation: str, condition: Tensor, noise: Tensor, steps: int, solver: str
+    ) -> tuple[Array, Array, int, Any]:
+        return (
+            flat(operation, "condition", condition, (self.condition_size,)),
+            flat(operation, "noise", noise, (self.action_size,)),
+            whole(operation, "steps", steps),
+            choice(operation, "solver", solver, _core.Solver),
+        )
+
+
+class FlowSampler:
+    """Made by `FlowHead.sampler`."""
+
+    def __init__(self, head: FlowHead) -> None:
+        self._head = head
+        self._sampler = _core.FlowSampler(head._head)
+
+    @property
+    def steps_left(self) -> int:
+        return int(self._sampler.steps_left)
+
+    def start(self, condition: Tensor, noise: Tensor, steps: int = 10, solver: str = "euler") -> None:
+        """Begins another action, in the same memory."""
+        self._sampler.start(*self._head._arguments("sampler", condition, noise, steps, solver))
+
+    def advance(self, max_steps: int) -> Array | None:
+        """Takes up to `max_steps` steps. Gives the action once it is finished, and None until then."""
+        action = np.empty(self._head.action_size, np.float32)
+        return action if self._sampler.advance(whole("advance", "max_steps", max_steps), action) else None

@@ -1,0 +1,36 @@
+"""The arguments that FlowHead and DiffusionPolicy share."""
+
+from typing import Any
+
+import numpy as np
+
+from kernlet import _core
+from kernlet._arguments import Array, Tensor, as_array, float_name
+from kernlet._core import Error
+
+_WEIGHT_TYPES = {"f32": "f32", "bf16": "bf16", "int8": "i8"}
+
+
+def weight_type(operation: str, weights: str | None, device: str) -> Any:
+    if device != "cpu":
+        raise Error(f"{operation}: device is {device!r:.60}; expected 'cpu'")
+    if weights not in [None, *_WEIGHT_TYPES]:
+        raise Error(f"{operation}: weights is {weights!r:.60}; expected one of {', '.join(_WEIGHT_TYPES)}")
+    return None if weights is None else _core.DType[_WEIGHT_TYPES[weights]]
+
+
+def as_float32(operation: str, name: str, array: Array, kinds: str = "fiu") -> Array:
+    """What float32 cannot hold becomes infinite, which the compiled module refuses."""
+    if array.dtype == np.float32 and array.flags.aligned:
+        return array
+    if array.dtype.kind not in kinds and not float_name(array.dtype):
+        raise Error(f"{operation}: {name} has type {array.dtype}; expected floats")
+    with np.errstate(over="ignore"):
+        return array.astype(np.float32)
+
+
+def flat(operation: str, name: str, value: Tensor, shape: tuple[int, ...]) -> Array:
+    array = as_array(operation, name, value)
+    if array.shape != shape:
+        raise Error(f"{operation}: {name} has shape {list(array.shape)}; expected {list(shape)}")
+    return as_float32(operation, name, array).ravel()

@@ -1,0 +1,158 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings/arrays.h"
+#include "bindings/exclusive.h"
+#include "kernlet/diffusion_policy.h"
+#include "kernlet/flow_head.h"
+
+namespace kernlet::python {
+namespace {
+
+using Given = Flat<const float>;
+
+void bind_flow(nb::module_& module) {
+  nb::enum_<Solver>(module, "Solver")
+      .value("euler", Solver::euler)
+      .value("heun", Solver::heun)
+      .value("rk4", Solver::rk4);
+  nb::class_<FlowHead>(module, "FlowHead")
+      .def_static(
+          "load",
+          [](const std::filesystem::path& source, std::optional<DType> weights) {
+            return FlowHead(source, {weights});
+          },
+          nb::arg(), nb::arg().none(), ReleaseGil())
+      .def_prop_ro("action_size", [](const FlowHead& head) { return head.info().action_size; })
+      .def_prop_ro("condition_size", [](const FlowHead& head) { return head.info().condition_size; });
+
+  using Held = Exclusive<FlowSampler>;
+  nb::class_<Held>(module, "FlowSampler")
+      .def("__init__", [](Held* self, const FlowHead& head) { new (self) Held("sampler", head.sampler()); })
+      .def_prop_ro(
+          "steps_left",
+          [](Held& self) { return self.use([](FlowSampler& sampler) { return sampler.steps_left(); }); })
+      .def(
+          "start",
+          [](Held& self, const Given& condition, const Given& noise, int64_t steps, Solver solver) {
+            self.use([&](FlowSampler& sampler) {
+              sampler.start(span(condition), span(noise), {steps, solver});
+            });
+          },
+          ReleaseGil())
+      .def(
+          "advance",
+          [](Held& self, int64_t max_steps, const Flat<float>& out) {
+            return self.use([&](FlowSampler& sampler) {
+              const bool is_done = sampler.advance(max_steps);
+              if (is_done) sampler.action(span(out));
+              return is_done;
+            });
+          },
+          ReleaseGil())
+      .def(
+          "sample",
+          [](Held& self, const Given& condition, const Given& noise, int64_t steps, Solver solver,
+             const Flat<float>& out) {
+            self.use([&](FlowSampler& sampler) {
+              sampler.sample(span(condition), span(noise), span(out), {steps, solver});
+            });
+          },
+          ReleaseGil());
+}
+
+// SampleOptions, with the arrays that it points into.
+struct Sampling {
+  Given noise, step_noise;
+  std::optional<int64_t> steps;
+  std::optional<Scheduler> scheduler;
+  std::optional<uint64_t> seed;
+
+  SampleOptions options() const { return {span(noise), span(step_noise), steps, scheduler, seed}; }
+};
+
+// The package has made it f32 or u8.
+ConstView observed(const Input& array) {
+  if (array.dtype() != nb::dtype<uint8_t>()) return view(array);
+  return {array.data(), DType::u8, Dims(std::span(array.shape_ptr(), array.ndim())),
+          Dims(std::span(array.stride_ptr(), array.ndim()))};
+}
+
+void bind_diffusion(nb::module_& module) {
+  nb::enum_<Scheduler>(module, "Scheduler").value("ddpm", Scheduler::ddpm).value("ddim", Scheduler::ddim);
+  nb::class_<Sampling>(module, "Sampling")
+      .def(
+          "__init__",
+          [](Sampling* self, const Given& noise, const Given& step_noise, const std::optional<int64_t>& steps,
+             const std::optional<Scheduler>& scheduler, const std::optional<uint64_t>& seed) {
+            new (self) Sampling{noise, step_noise, steps, scheduler, seed};
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none());
+  nb::class_<PolicyInput>(module, "PolicyInput")
+      .def_ro("key", &PolicyInput::key)
+      .def_prop_ro("shape", [](const PolicyInput& input) {
+        std::vector<int64_t> sizes(input.shape.rank());
+        for (int axis = 0; axis < input.shape.rank(); ++axis) sizes[axis] = input.shape[axis];
+        return sizes;
+      });
+  nb::class_<DiffusionInfo>(module, "DiffusionInfo")
+      .def_ro("inputs", &DiffusionInfo::inputs)
+      .def_ro("action_size", &DiffusionInfo::action_size)
+      .def_ro("condition_size", &DiffusionInfo::condition_size)
+      .def_ro("horizon", &DiffusionInfo::horizon)
+      .def_ro("weight_bytes", &DiffusionInfo::weight_bytes);
+
+  using Held = Exclusive<DiffusionPolicy>;
+  nb::class_<Held>(module, "DiffusionPolicy")
+      .def(
+          "__init__",
+          [](Held* self, const std::filesystem::path& folder, std::optional<DType> weights) {
+            const nb::gil_scoped_release released;
+            new (self) Held("policy", DiffusionPolicy(folder, {weights}));
+          },
+          nb::arg(), nb::arg().none())
+      .def("info", [](Held& self) { return self.use([](DiffusionPolicy& policy) { return policy.info(); }); })
+      .def("queued_actions",
+           [](Held& self) {
+             return self.use([](DiffusionPolicy& policy) { return policy.queued_actions(); });
+           })
+      .def("reset", [](Held& self) { self.use([](DiffusionPolicy& policy) { policy.reset(); }); })
+      .def(
+          "denoise",
+          [](Held& self, const Given& x, int64_t timestep, const Given& condition, const Flat<float>& out) {
+            self.use([&](DiffusionPolicy& policy) {
+              policy.denoise(span(x), timestep, span(condition), span(out));
+            });
+          },
+          ReleaseGil())
+      .def(
+          "sample",
+          [](Held& self, const Given& condition, const Sampling& sampling, const Flat<float>& out) {
+            self.use([&](DiffusionPolicy& policy) {
+              policy.sample(span(condition), span(out), sampling.options());
+            });
+          },
+          ReleaseGil())
+      .def(
+          "act",
+          [](Held& self, const std::vector<std::string>& keys, const std::vector<Input>& values,
+             const Sampling& sampling, const Flat<float>& out) {
+            std::vector<Observed> observation;
+            for (size_t index = 0; index < keys.size(); ++index)
+              observation.push_back({keys[index], observed(values.at(index))});
+            self.use(
+                [&](DiffusionPolicy& policy) { policy.act(observation, span(out), sampling.options()); });
+          },
+          ReleaseGil());
+}
+
+}  // namespace
+
+void bind_policies(nb::module_& module) {
+  bind_flow(module);
+  bind_diffusion(module);
+}
+
+}  // namespace kernlet::python
