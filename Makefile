@@ -12,12 +12,13 @@ ONNXRUNTIME_ROOT ?= $(CURDIR)/.venv/onnxruntime
 
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
+export KERNLET_LEROBOT_PYTHON ?= $(CURDIR)/.venv/lerobot/bin/python
 PIP := "$(BIN)/python" -m pip --quiet --disable-pip-version-check
 CONFIGURE := "$(BIN)/cmake" --log-level=WARNING -DKERNLET_WERROR=$(WERROR) "-DPython_EXECUTABLE=$(BIN)/python"
 WITH_PLUGIN := "-DONNXRUNTIME_ROOT=$(ONNXRUNTIME_ROOT)"
 BUILD := "$(BIN)/cmake" --build
 
-.PHONY: run build onnx build-tests test test-oracles test-sanitize test-old-cpus lint format bench microbench wheel googletest headers clean
+.PHONY: run build onnx build-tests test test-oracles test-sanitize test-old-cpus lint format bench microbench wheel googletest headers lerobot clean
 .NOTPARALLEL:
 
 run: build
@@ -39,7 +40,7 @@ test: build-tests .venv/group-test
 	"$(BIN)/ctest" --test-dir build/dev --verbose
 	"$(BIN)/pytest" --quiet
 
-test-oracles: onnx .venv/group-test .venv/group-oracles
+test-oracles: onnx .venv/group-test .venv/group-oracles lerobot
 	"$(BIN)/pytest" --quiet tests/oracles
 
 # The same binary on CPUs without AVX and without AVX-512. Needs qemu-user, which cannot fork a
@@ -92,6 +93,13 @@ headers: .venv/installed $(if $(filter file,$(origin ONNXRUNTIME_ROOT)),.venv/he
 
 .venv/headers: | .venv/group-headers
 	@"$(BIN)/python" tools/install_onnxruntime_headers.py .venv/onnxruntime
+	@touch $@
+
+lerobot: .venv/lerobot/installed
+
+.venv/lerobot/installed: tools/install_lerobot.py | .venv/group-headers
+	@echo "Installing LeRobot"
+	@"$(BIN)/python" tools/install_lerobot.py .venv/lerobot
 	@touch $@
 
 clean:

@@ -16,7 +16,7 @@ KINDS = {
     "norms": "64x512|64x128|groups",
     "binary": "/4096/",
     "movement": "",
-    "conv": "/(3x224|64x56x56-to128-k1|2x16|512x8-to512|512x16-to512-k3)|pool|causal|lstm|rnn",
+    "conv": "/(3x224|64x56x56-to128-k1|2x16|512x8-to512|512x16-to512-k3)|pool|causal|scan|lstm|rnn",
 }
 
 
@@ -34,4 +34,4 @@ def test_every_peer_that_runs_a_case_agrees(name):
                 )
                 ran.append(peer)
         assert "pytorch" in ran
-        assert "onnxruntime" in ran or case.parameters["dtype"] in ("bf16", "f64"), case.name
+        assert "onnxruntime" in ran or re.search("/(bf16|f64|selective_scan)/", case.name), case.name

@@ -133,12 +133,13 @@ def test_the_suites_have_their_cases():
         "activations": 432,
         "attention": 104,
         "binary": 560,
-        "conv": 60,
+        "conv": 64,
         "llm": 64,
         "matmul": 214,
         "movement": 18,
         "norms": 162,
         "onnx": 1393,
+        "policy": 26,
         "quant": 56,
     }
     for name, cases in names.items():

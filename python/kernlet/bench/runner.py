@@ -36,8 +36,8 @@ def groups(cases: list[Case], most: int) -> list[list[Case]]:
 
 
 def _summary(samples: list[float]) -> dict[str, Any]:
-    p10, median, p90 = np.percentile(samples, [10, 50, 90]).tolist()
-    return {"median": median, "p10": p10, "p90": p90, "samples": samples}
+    p10, median, p90, p99 = np.percentile(samples, [10, 50, 90, 99]).tolist()
+    return {"median": median, "p10": p10, "p90": p90, "p99": p99, "samples": samples}
 
 
 def _compare(case: Case, ours: Path, theirs: Path) -> Answer:

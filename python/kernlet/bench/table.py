@@ -59,6 +59,9 @@ def row(result: Result, shared: bool) -> Row:
         notes.append(f"{share[1]:.0%} of {share[0]}")
     if result["measure"] == "memory" and "file_bytes" in result["parameters"]:
         notes.append(f"file {result['parameters']['file_bytes'] / 1e6:.0f} MB")
+    if result["parameters"].get("shows_tail"):
+        own = result["results"][KERNLET]
+        notes.append(f"p50 {duration(own['median'])}, p99 {duration(own['p99'])} of {len(own['samples'])}")
     drift = max((entry["drift"] for entry in result.get("rounds", []) if entry["kept"]), default=0)
     if drift > figures.MAX_DRIFT and result["measure"] != "memory":
         notes.append(f"a ceiling moved {drift:.0%}")

@@ -16,7 +16,7 @@ from kernlet.cli.bench_run import run_suites
 from kernlet.cli.terminal import write
 
 # That one downloads models, and needs PyTorch to export them.
-_BY_DEFAULT = [name for name in suite.NAMES if name != "onnx"]
+_BY_DEFAULT = [name for name in suite.NAMES if name not in ("onnx", "policy")]
 
 
 def _select(
@@ -51,7 +51,11 @@ def _select(
 def bench(
     name: Annotated[
         str | None,
-        Argument(metavar="[SUITE]", help=f"One of {', '.join(suite.NAMES)}.", show_default="all but onnx"),
+        Argument(
+            metavar="[SUITE]",
+            help=f"One of {', '.join(suite.NAMES)}.",
+            show_default="all but onnx and policy",
+        ),
     ] = None,
     pattern: Annotated[str, Option("--filter", help="Run the cases whose names match this expression.")] = "",
     threads: Annotated[

@@ -10,11 +10,13 @@ from typing import Any
 
 _MODULES = {
     "ggml": "llama_cpp",
+    "lerobot": "lerobot_policy",
     "llama.cpp": "llama_cpp",
     "onednn": "onednn",
     "onnxruntime": "onnx_runtime",
     "openblas": "openblas",
     "pytorch": "pytorch",
+    "transformers": "transformers_models",
 }
 
 
@@ -24,7 +26,7 @@ def library(contestant: str) -> str:
 
 def is_stand_in(contestant: str) -> bool:
     """Whether it runs only what the other peers, though installed, cannot. No floor counts those cases."""
-    return library(contestant) == "pytorch"
+    return library(contestant) == "pytorch" and "primary" not in options(contestant)
 
 
 def options(contestant: str) -> list[str]:

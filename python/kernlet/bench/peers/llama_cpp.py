@@ -71,6 +71,9 @@ class LlamaSession:
     def rewind(self, position: int) -> None:
         self._llama.llama_memory_seq_rm(self._llama.llama_get_memory(self._context), 0, position, -1)
 
+    def reset(self) -> None:
+        self.rewind(0)
+
 
 class _ContextSettings(ctypes.Structure):
     _fields_ = (("mem_size", c_size_t), ("mem_buffer", c_void_p), ("no_alloc", c_bool))

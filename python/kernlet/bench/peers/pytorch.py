@@ -1,4 +1,4 @@
-"""PyTorch in eager mode. It stands in where the other peers cannot run a case, and no floor rests on it."""
+"""PyTorch in eager mode. Without "+primary", it only stands in where other peers cannot run a case."""
 
 from typing import Any
 
@@ -35,10 +35,15 @@ def hold(target: str) -> bool:
     return target == "avx2-base"
 
 
-def operator_call(operator: Operator, options: list[str], threads: int) -> tuple[Call, Results]:
+def for_inference(threads: int) -> Any:
     torch = _library()
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
+    return torch
+
+
+def operator_call(operator: Operator, options: list[str], threads: int) -> tuple[Call, Results]:
+    torch = for_inference(threads)
 
     def tensor(array: Array) -> Any:
         if array.dtype == bfloat16():

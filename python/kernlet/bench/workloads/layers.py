@@ -1,12 +1,14 @@
 """Convolution, pooling and recurrence. "+fused" is ONNX Runtime's own causal convolution."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import kernlet
 from kernlet._arguments import Array
+from kernlet.bench.case import CannotRun
 from kernlet.bench.peers.onnx_graph import CONTRIB, Graph
 from kernlet.bench.peers.operator import Call, Operator, Results
 from kernlet.bench.workloads.operators import Arrays, sizes
@@ -130,6 +132,34 @@ def _causal(given: dict[str, Any], arrays: Arrays) -> Operator:
     return Operator({"x": x}, {"out": out}, own, onnx, torch, {"weight": weight, "bias": bias})
 
 
+def _scan(given: dict[str, Any], arrays: Arrays) -> Operator:
+    (tokens, channels), size = sizes(given["shape"]), given["state"]
+    inputs = {
+        "x": arrays.gaussian(tokens, channels),
+        "delta": arrays.gaussian(tokens, channels, positive=True),
+    }
+    inputs |= {"a": -arrays.gaussian(size, channels, positive=True)}
+    inputs |= {name: arrays.gaussian(tokens, size) for name in "bc"} | {"d": arrays.gaussian(channels)}
+    out = arrays.empty(tokens, channels)
+
+    def onnx(graph: Graph, options: list[str]) -> None:
+        raise CannotRun("it has no operator for this")
+
+    def torch(library: Any, x: Any, delta: Any, a: Any, b: Any, c: Any, d: Any, out: Any) -> Call:
+        def call() -> Any:
+            state, scaled = library.zeros_like(a), delta * x
+            for token in range(tokens):
+                state.mul_((delta[token] * a).exp_()).addr_(b[token], scaled[token])
+                library.mv(state.T, c[token], out=out[token])
+            return out.addcmul_(d, x)
+
+        return call
+
+    return Operator(
+        inputs, {"out": out}, lambda: partial(kernlet.selective_scan, *inputs.values(), out=out), onnx, torch
+    )
+
+
 def _recurrent(given: dict[str, Any], arrays: Arrays) -> Operator:
     function, (steps, batch, hidden) = given["function"], sizes(given["shape"])
     rows = hidden * (4 if function == "lstm" else 1)
@@ -171,6 +201,7 @@ def build(given: dict[str, Any], arrays: Arrays) -> Operator:
         "max_pool": _pool,
         "avg_pool": _pool,
         "causal_conv1d": _causal,
+        "selective_scan": _scan,
         "rnn": _recurrent,
         "lstm": _recurrent,
     }
