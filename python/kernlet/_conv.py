@@ -11,7 +11,7 @@ PerAxis: TypeAlias = int | tuple[int, ...]
 # The same, or for each axis a pair of what goes before it and after.
 Padding: TypeAlias = int | tuple[int | tuple[int, int], ...]
 
-_FORMATS = {"f32": _core.DType.f32, "bf16": _core.DType.bf16, "int8": _core.DType.i8}
+WEIGHT_TYPES = {"f32": _core.DType.f32, "bf16": _core.DType.bf16, "int8": _core.DType.i8}
 
 
 class ConvWeights(_core.ConvWeights):
@@ -27,11 +27,11 @@ class ConvWeights(_core.ConvWeights):
         array = floats("ConvWeights", "weight", weight)
         if format is None:
             format = "bf16" if float_name(array.dtype) == "bf16" else "f32"
-        if format not in list(_FORMATS):
-            raise Error(f"ConvWeights: format is {format!r:.60}; expected one of {', '.join(_FORMATS)}")
+        if format not in list(WEIGHT_TYPES):
+            raise Error(f"ConvWeights: format is {format!r:.60}; expected one of {', '.join(WEIGHT_TYPES)}")
         self._groups, self._transposed = whole("ConvWeights", "groups", groups), bool(transposed)
         self._shape, self._format = array.shape, format
-        super().__init__(array, self._groups, self._transposed, _FORMATS[format])
+        super().__init__(array, self._groups, self._transposed, WEIGHT_TYPES[format])
 
     @property
     def shape(self) -> tuple[int, ...]:

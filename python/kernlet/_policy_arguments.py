@@ -4,19 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from kernlet import _core
 from kernlet._arguments import Array, Tensor, as_array, float_name
+from kernlet._conv import WEIGHT_TYPES
 from kernlet._core import Error
-
-_WEIGHT_TYPES = {"f32": "f32", "bf16": "bf16", "int8": "i8"}
 
 
 def weight_type(operation: str, weights: str | None, device: str) -> Any:
     if device != "cpu":
         raise Error(f"{operation}: device is {device!r:.60}; expected 'cpu'")
-    if weights not in [None, *_WEIGHT_TYPES]:
-        raise Error(f"{operation}: weights is {weights!r:.60}; expected one of {', '.join(_WEIGHT_TYPES)}")
-    return None if weights is None else _core.DType[_WEIGHT_TYPES[weights]]
+    if weights not in [None, *WEIGHT_TYPES]:
+        raise Error(f"{operation}: weights is {weights!r:.60}; expected one of {', '.join(WEIGHT_TYPES)}")
+    return None if weights is None else WEIGHT_TYPES[weights]
 
 
 def as_float32(operation: str, name: str, array: Array, kinds: str = "fiu") -> Array:

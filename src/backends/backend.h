@@ -43,7 +43,6 @@ struct Extent {
   int64_t pixels() const { return height * width; }
   // After a window with a stride of 2, padded by half its odd size.
   Extent halved() const { return {(height + 1) / 2, (width + 1) / 2}; }
-  bool operator==(const Extent&) const = default;
 };
 
 // From a camera's image to an encoder's input: an antialiased bilinear resize, a crop, then

@@ -9,10 +9,6 @@
 namespace kernlet {
 namespace {
 
-// Enough that reading and decoding the weights is under 2% of a batch, few enough that its buffers
-// stay in L3, and a multiple of every tile's tokens.
-constexpr int64_t kBatchTokens = 264;
-
 constexpr int64_t kDefaultContext = 4096;
 
 Row optional_row(const std::vector<float>& values) {

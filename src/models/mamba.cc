@@ -5,9 +5,6 @@
 namespace kernlet {
 namespace {
 
-// As in the decoder: enough to hide the reading of the weights, and a multiple of every tile's tokens.
-constexpr int64_t kBatchTokens = 264;
-
 class MambaState final : public SequenceState {
  public:
   MambaState(std::shared_ptr<const Mamba> model, const SessionOptions& options, Executor& executor)

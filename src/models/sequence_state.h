@@ -6,6 +6,10 @@
 
 namespace kernlet {
 
+// Enough that reading and decoding the weights is under 2% of a batch, few enough that its buffers
+// stay in L3, and a multiple of every tile's tokens.
+inline constexpr int64_t kBatchTokens = 264;
+
 // One sequence's state and buffers, and the forward pass over them.
 class SequenceState {
  public:
