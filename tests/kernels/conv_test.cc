@@ -33,6 +33,29 @@ TEST(Conv, EveryTailOfChannelsAndWindows) {
   }
 }
 
+TEST(Conv, SlicesSkipOnlyThePadding) {
+  for (int seed = 0; seed < 120; ++seed) {
+    Inputs inputs(seed);
+    const bool transposed = seed % 4 == 0;
+    // Channels enough for several slices, whose ends fall inside taps.
+    const int64_t channels = inputs.between(150, 600), dilation = inputs.one_in(4) ? 9 : inputs.between(1, 2),
+                  reach = transposed ? 1 : 4 * dilation;
+    const WindowAxis axis{inputs.one_in(6) ? 25 : inputs.between(1, 3), dilation, reach,
+                          inputs.between(0, reach)};
+    const ConvWeightsOptions options{1, transposed};
+    const View x = dense(inputs, {1, channels, seed % 30 == 1 ? 300 : inputs.between(1, 9)}),
+               weight = dense(inputs, transposed ? Dims{channels, 3, 5} : Dims{3, channels, 5});
+    const ConvWeights packed(weight, options);
+    const View out = dense(inputs, conv_shape(x.shape, packed, {&axis, 1}));
+    (transposed ? conv_transpose1d : conv1d)(
+        x, packed, {}, axis, out, inputs.bytes(conv_workspace_bytes(x.shape, packed, {&axis, 1}, 1)),
+        default_executor());
+    const Numbers expected = reference::conv(tensor_of(x), tensor_of(weight), {}, options,
+                                             {WindowAxis{}, axis}, as_images(out).shape);
+    EXPECT_LE(error_against(expected, out), 1e-5) << seed;
+  }
+}
+
 TEST(Conv, TheWorkspaceDoesNotGrowWithTheImage) {
   Inputs inputs(0);
   const ConvWeights packed(dense(inputs, {8, 64, 3, 3}));

@@ -96,6 +96,36 @@ class Geometry {
   std::array<Sweep, 2> sweeps_;
 };
 
+// Where a block is one row, a slice need not meet the windows that have only padding under it. With 5 taps
+// over 4 places, that is 30% of the work.
+class RowOfWindows {
+ public:
+  RowOfWindows(const WindowBlocks& blocks, const Phase& phase, const WindowBlocks::Place& place,
+               const ConstView& x)
+      : applies_(place.size[0] == 1 && phase.sweeps[0].taps == 1 && place.size[1] == 1),
+        sweep_(phase.sweeps[1]),
+        origin_(place.first[2] * sweep_.stride + sweep_.first),
+        length_(x.shape[3]),
+        tap_offset_(blocks.tap_offset(1)) {}
+
+  Windows reading(const Windows& all, const ConvSlice& slice) const {
+    if (!applies_) return all;
+    const TapRun &first = slice.runs[0], &last = slice.runs[slice.run_count - 1];
+    const auto place = [&](int64_t offset) { return origin_ + offset / tap_offset_ * sweep_.dilation; };
+    const int64_t begin = ceil_div(larger(0, -place(last.offset + last.steps - 1)), sweep_.stride),
+                  end = smaller(all.count, ceil_div(larger(0, length_ - place(first.offset)), sweep_.stride));
+    if (begin >= end) return {};
+    return {all.input, all.starts + begin, end - begin, all.sums + begin * kConvTileChannels};
+  }
+
+ private:
+  bool applies_;
+  Sweep sweep_;
+  int64_t origin_;
+  int64_t length_;
+  int64_t tap_offset_;
+};
+
 // The output channels from `first` on in a group, for one block.
 class ChannelTile {
  public:
@@ -126,7 +156,7 @@ class ChannelTile {
                          {packed_.kernel[1] * step, phase_.tap_step * step}});
   }
 
-  void multiply(const ConvLoops& loops, const Windows& windows) const {
+  void multiply(const ConvLoops& loops, const Windows& windows, const RowOfWindows& row_of_windows) const {
     TapRun runs[kMaxRuns];
     ConvSlice slice{runs, 0, weights_, packed_.panel_bytes(), count_, true, nullptr, nullptr, 0};
     const int64_t columns = phase_.sweeps[1].taps, depth = phase_.sweeps[0].taps * columns * packed_.inputs;
@@ -142,7 +172,8 @@ class ChannelTile {
         while (rest.steps > 0) {
           if (room == 0 || slice.run_count == kMaxRuns) {
             slice.next_offset = rest.first_step * packed_.step_bytes();
-            loops.multiply(packed_.format, windows, slice);
+            const Windows needed = slice.is_first ? windows : row_of_windows.reading(windows, slice);
+            if (needed.count > 0) loops.multiply(packed_.format, needed, slice);
             slice.is_first = false;
             slice.run_count = 0;
             room = slice_steps;
@@ -198,7 +229,8 @@ void run_phase(const Geometry& geometry, const Phase& phase, const ConstView& x,
           }
           const Windows windows = blocks.windows(place, memory);
           const ChannelTile tile(packed, phase, blocks, bias, group, first, count);
-          packed.is_depthwise ? tile.fold(loops, windows) : tile.multiply(loops, windows);
+          packed.is_depthwise ? tile.fold(loops, windows)
+                              : tile.multiply(loops, windows, RowOfWindows(blocks, phase, place, x));
           WindowBlocks::emit(windows, width, place, slice(out, 1, group * packed.outputs + first, count));
         }
       });

@@ -38,6 +38,8 @@ template <class T, int kRows, int kRegisters>
                                    int64_t first_channel, Fetch fetch) {
   constexpr int kPerPanel = kConstantPanelColumns / kWidth,
                 kPanels = (kRegisters + kPerPanel - 1) / kPerPanel;
+  // A panel's only tile has a whole step to fetch, which in f32 is two lines.
+  constexpr bool kMayFetchPairs = sizeof(T) == 4 && kRegisters >= kPerPanel;
   const int64_t panel_bytes = slice.panel_bytes;
   const std::byte* panel = slice.weights + first_channel / kConstantPanelColumns * panel_bytes;
   Floats sums[kRows][kRegisters] = {};
@@ -59,6 +61,10 @@ template <class T, int kRows, int kRegisters>
           });
       KERNLET_UNROLL
       for (int p = 0; p < kPanels; ++p) prefetch_to_l2(panel + p * panel_bytes, fetch.offset);
+      if (kMayFetchPairs && fetch.per_step > kCacheLine) {
+        KERNLET_UNROLL
+        for (int p = 0; p < kPanels; ++p) prefetch_to_l2(panel + p * panel_bytes, fetch.offset + kCacheLine);
+      }
     }
   }
 

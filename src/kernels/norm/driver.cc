@@ -62,17 +62,20 @@ class Norm {
     Moments whole{0, 0};
     const auto length = static_cast<double>(inputs_.columns());
     double seen = 0;
-    for (Blocks run(inputs_, {1, inputs_.columns()}, 0, inputs_.planes() * inputs_.rows()); run; run.next()) {
-      NormPlanes planes{run[0], {}, {}, {}, run[1], {}, 1, run.columns(), in_f64_};
-      planes.x.data = batch[kX].from(row, 0).data + run.offset(0);
+    const BlockShape some_runs{kBatchRows, inputs_.columns()};
+    for (Blocks runs(inputs_, some_runs, 0, Blocks::count(inputs_, some_runs)); runs; runs.next()) {
+      NormPlanes planes{runs[0], {}, {}, {}, runs[1], {}, runs.rows(), runs.columns(), in_f64_};
+      planes.x.data = batch[kX].from(row, 0).data + runs.offset(0);
       if (planes.residual.data != nullptr)
-        planes.residual.data = batch[kResidual].from(row, 0).data + run.offset(1);
-      Moments part;
-      loops_.measure(kind_, planes, 0, 1, &part);
-      // Chan's rule for joining two samples.
-      const double gap = part.mean - whole.mean, weight = length / (seen + length);
-      whole = {whole.mean + gap * weight, whole.spread + part.spread + gap * seen * gap * weight};
-      seen += length;
+        planes.residual.data = batch[kResidual].from(row, 0).data + runs.offset(1);
+      Moments parts[kBatchRows];
+      loops_.measure(kind_, planes, 0, planes.rows, parts);
+      for (const Moments& part : std::span(parts).first(planes.rows)) {
+        // Chan's rule for joining two samples.
+        const double gap = part.mean - whole.mean, weight = length / (seen + length);
+        whole = {whole.mean + gap * weight, whole.spread + part.spread + gap * seen * gap * weight};
+        seen += length;
+      }
     }
     whole.spread = 1 / std::sqrt(whole.spread / seen + eps_);
     for (Blocks plane = driver_.planes(); plane; plane.next())
