@@ -21,6 +21,12 @@ struct DeviceMatrix {
   int64_t columns = 0;
 };
 
+// Layers for one row, with a bias on the first and SiLU between them. It holds their results, so it belongs
+// to the back end that made it.
+struct DevicePerceptron {
+  std::shared_ptr<void> plan;
+};
+
 // Along each axis of the kernel.
 struct ConvSteps {
   int64_t stride = 1;
@@ -73,11 +79,9 @@ struct GroupNorm {
 
 // What is done around y = x @ matrix.T + bias.
 struct LinearSteps {
-  enum class Then : uint8_t { store, add_to_out, silu };
-
   RmsNorm norm = {};  // of x, if it has a weight
   Buffer bias = {};
-  Then then = Then::store;
+  bool adds_to_out = false;
 };
 
 // out = function(x + before) * scale + after. Each buffer has the shape of x, or one row, or is absent.
@@ -117,6 +121,8 @@ class Backend {
   // `weight` has PyTorch's layout, for one axis or two. `bias` may be empty.
   virtual DeviceConv convolution(const ConstView& weight, std::span<const float> bias, const ConvSteps& steps,
                                  DType format) = 0;
+  // At least two layers.
+  virtual DevicePerceptron perceptron(std::span<const DeviceMatrix> layers) = 0;
   virtual DeviceRecipe recipe(const ImageRecipe& recipe) = 0;
   // Makes the scratch that linear() needs for up to `rows` rows, without running it.
   virtual void reserve(const DeviceMatrix& matrix, int64_t rows) = 0;
@@ -136,6 +142,8 @@ class Backend {
   // The same, into the host's memory. Logits are too many to keep a buffer for.
   virtual void linear_to_host(const Buffer& x, const DeviceMatrix& matrix, const RmsNorm& norm,
                               std::span<float> out) = 0;
+  virtual void perceive(const Buffer& x, const DevicePerceptron& layers, const Buffer& bias,
+                        const Buffer& out) = 0;
   virtual void convolve(const Buffer& x, Extent extent, const DeviceConv& conv, const Buffer& out) = 0;
   // ResNet's: 3 by 3, with a stride of 2.
   virtual void max_pool(const Buffer& x, Extent extent, const Buffer& out) = 0;

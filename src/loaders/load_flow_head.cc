@@ -23,19 +23,17 @@ void load(Checkpoint& checkpoint, const PolicyOptions& options, FlowNetwork& net
                                                                             : Format::f32;
     return network.backend->matrix(checkpoint.matrices(name, {shape[0]}, shape[1], false, format).front());
   };
-  network.in = matrix("in_proj", {}, {});
-  network.time = matrix("time_proj", network.in.rows, {});
+  const DeviceMatrix in = matrix("in_proj", {}, {});
+  network.time = matrix("time_proj", in.rows, {});
   require(network.time.columns % 2 == 0, "tensor 'flow.time_proj.weight' has ", network.time.columns,
           " columns; expected an even number, for the sines and the cosines");
-  network.condition = matrix("cond_proj", network.in.rows, {});
-  int64_t width = network.in.rows;
-  while (checkpoint.has(text_of("flow.layers.", network.layers.size(), ".weight"))) {
-    network.layers.push_back(matrix(text_of("layers.", network.layers.size()), {}, width));
-    width = network.layers.back().rows;
-  }
-  network.out = matrix("out_proj", network.in.columns, width);
+  network.condition = matrix("cond_proj", in.rows, {});
+  network.layers = {in};
+  for (int index = 0; checkpoint.has(text_of("flow.layers.", index, ".weight")); ++index)
+    network.layers.push_back(matrix(text_of("layers.", index), {}, network.layers.back().rows));
+  network.layers.push_back(matrix("out_proj", in.columns, network.layers.back().rows));
   checkpoint.require_all_taken();
-  network.info = {network.in.columns, network.condition.columns, checkpoint.packed_bytes()};
+  network.info = {in.columns, network.condition.columns, checkpoint.packed_bytes()};
 }
 
 }  // namespace

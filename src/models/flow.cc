@@ -21,21 +21,15 @@ class FlowState {
         sinusoid_(network_->time.columns / 2, network_->time.columns / 2),
         host_sinusoids_(kWindowTimes * network_->time.columns),
         host_action_(info().action_size) {
-    const int64_t width = network_->in.rows;
-    int64_t widest = width;
-    for (const DeviceMatrix& layer : network_->layers) {
-      widest = larger(widest, layer.rows);
-      backend_->reserve(layer, 1);
-    }
-    for (const DeviceMatrix* matrix : {&network_->in, &network_->condition, &network_->out})
-      backend_->reserve(*matrix, 1);
+    const int64_t width = network_->time.rows;
+    layers_ = backend_->perceptron(network_->layers);
+    backend_->reserve(network_->condition, 1);
     backend_->reserve(network_->time, kWindowTimes);
     condition_ = backend_->allocate(1, info().condition_size);
     of_condition_ = backend_->allocate(1, width);
     sinusoids_ = backend_->allocate(kWindowTimes, network_->time.columns);
     of_times_ = backend_->allocate(kWindowTimes, width);
     offset_ = backend_->allocate(1, width);
-    hidden_ = backend_->allocate(2, widest);
     x_ = backend_->allocate(1, info().action_size);
     probe_ = backend_->allocate(1, info().action_size);
     slopes_ = backend_->allocate(4, info().action_size);
@@ -97,15 +91,7 @@ class FlowState {
 
   Buffer velocity(const Buffer& x, int64_t tick, int64_t slot) {
     backend_->combine({{1, projected_time(tick)}, {1, of_condition_}}, kNoLimit, offset_);
-    Buffer hidden = hidden_.row(0).some_columns(0, network_->in.rows);
-    backend_->linear(x, network_->in, {.bias = offset_, .then = LinearSteps::Then::silu}, hidden);
-    int64_t turn = 0;
-    for (const DeviceMatrix& layer : network_->layers) {
-      const Buffer next = hidden_.row(++turn % 2).some_columns(0, layer.rows);
-      backend_->linear(hidden, layer, {.then = LinearSteps::Then::silu}, next);
-      hidden = next;
-    }
-    backend_->linear(hidden, network_->out, {}, slopes_.row(slot));
+    backend_->perceive(x, layers_, offset_, slopes_.row(slot));
     return slopes_.row(slot);
   }
 
@@ -130,7 +116,8 @@ class FlowState {
   std::unique_ptr<Backend> backend_;
   Sinusoid sinusoid_;
   std::vector<float> host_sinusoids_, host_action_;
-  Buffer condition_, of_condition_, sinusoids_, of_times_, offset_, hidden_, x_, probe_, slopes_;
+  DevicePerceptron layers_;
+  Buffer condition_, of_condition_, sinusoids_, of_times_, offset_, x_, probe_, slopes_;
   FlowOptions options_{0};
   int64_t taken_ = 0;
   int64_t window_ticks_ = 0;

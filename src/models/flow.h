@@ -10,8 +10,8 @@ struct FlowNetwork {
   FlowInfo info;
   Arena arena;  // holds the matrices, as they were packed on the host
   std::unique_ptr<Backend> backend;
-  DeviceMatrix in, time, condition, out;
-  std::vector<DeviceMatrix> layers;
+  DeviceMatrix time, condition;
+  std::vector<DeviceMatrix> layers;  // from in_proj to out_proj
 };
 
 }  // namespace kernlet

@@ -104,7 +104,7 @@ class MambaState final : public SequenceState {
         x);
     if (unwanted == count) return;
     backend_->linear(x.some_rows(unwanted, count - unwanted), layer.out,
-                     {.bias = layer.out_bias, .then = LinearSteps::Then::add_to_out},
+                     {.bias = layer.out_bias, .adds_to_out = true},
                      residual.some_rows(unwanted, count - unwanted));
   }
 

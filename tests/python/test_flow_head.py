@@ -68,7 +68,7 @@ def test_narrow_weights_stay_near_on_the_tuned_path(path, weights, format, bound
         1e-5 < relative_error(head.sample(CONDITION, NOISE), FlowHead(path).sample(CONDITION, NOISE)) < bound
     )
     head.sampler(CONDITION, NOISE).advance(1)
-    assert kernlet.last_path().startswith(f"linear/{format}/{target}/stream")
+    assert kernlet.last_path() == f"linear/{format}/{target}/perceptron"
 
 
 @pytest.mark.parametrize(

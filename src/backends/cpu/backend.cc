@@ -2,8 +2,9 @@
 
 #include "backends/cpu/images.h"
 #include "core/arena.h"
-#include "core/os.h"
+#include "core/growing_workspace.h"
 #include "core/parallel.h"
+#include "kernels/linear/perceptron.h"
 #include "kernels/linear/project.h"
 #include "kernels/scan/gated.h"
 #include "kernlet/kernels.h"
@@ -32,6 +33,22 @@ View image_of(const Buffer& buffer, Extent extent) {
   return {first_of(buffer),
           {1, buffer.columns, extent.height, extent.width},
           {0, 1, extent.width * buffer.stride, buffer.stride}};
+}
+
+// The count is fixed, so that the compiler makes vectors of it.
+template <int kCount>
+void sum_terms(std::initializer_list<Term> terms, float limit, const Buffer& out, int64_t row,
+               int64_t column) {
+  float sums[kCount] = {};
+  for (const auto& [factor, values] : terms) {
+    const float* from = first_of(values) + row * values.stride + column;
+#pragma GCC unroll 16
+    for (int index = 0; index < kCount; ++index) sums[index] += factor * from[index];
+  }
+  if (limit != kNoLimit) {
+    for (float& sum : sums) sum = std::clamp(sum, -limit, limit);
+  }
+  std::copy_n(sums, kCount, first_of(out) + row * out.stride + column);
 }
 
 struct CpuConv {
@@ -65,6 +82,13 @@ class CpuBackend final : public Backend {
     return {std::make_shared<CpuConv>(
                 CpuConv{packed, constant(bias), {steps.stride, 1, steps.padding, steps.padding}}),
             weight.shape[steps.transposed ? 1 : 0]};
+  }
+
+  DevicePerceptron perceptron(std::span<const DeviceMatrix> layers) override {
+    std::vector<const Weights*> weights(layers.size());
+    std::ranges::transform(layers, weights.begin(),
+                           [](const DeviceMatrix& layer) { return &weights_of(layer); });
+    return {std::make_shared<Perceptron>(weights, arena_)};
   }
 
   DeviceRecipe recipe(const ImageRecipe& recipe) override { return {std::make_shared<ImageFilter>(recipe)}; }
@@ -105,6 +129,11 @@ class CpuBackend final : public Backend {
     multiply(x, matrix, {norm}, {out.data(), {x.rows, matrix.rows}});
   }
 
+  void perceive(const Buffer& x, const DevicePerceptron& layers, const Buffer& bias,
+                const Buffer& out) override {
+    static_cast<Perceptron*>(layers.plan.get())->run(first_of(x), first_of(bias), first_of(out), executor_);
+  }
+
   void convolve(const Buffer& x, Extent extent, const DeviceConv& conv, const Buffer& out) override {
     const auto& [weights, bias, axis] = *static_cast<const CpuConv*>(conv.packed.get());
     const std::array axes{axis, axis};
@@ -138,8 +167,13 @@ class CpuBackend final : public Backend {
   }
 
   void group_norm(const Buffer& x, const GroupNorm& norm, const Buffer& out) override {
-    kernlet::group_norm(sequence_of(x), norm.groups, vector_of(norm.weight), vector_of(norm.bias),
-                        kTorchNormEps, sequence_of(out), executor_);
+    // kernlet::group_norm() would walk along the places, and so gather every value.
+    const auto by_groups = [&](const Buffer& buffer) {
+      const int64_t width = buffer.columns / norm.groups;
+      return View(first_of(buffer), {norm.groups, buffer.rows, width}, {width, buffer.stride, 1});
+    };
+    layer_norm(by_groups(x), by_groups(norm.weight), by_groups(norm.bias), {.eps = kTorchNormEps, .axis = 1},
+               by_groups(out), executor_);
   }
 
   void activate(const Buffer& x, const Activating& steps, const Buffer& out) override {
@@ -175,12 +209,10 @@ class CpuBackend final : public Backend {
   void combine(std::initializer_list<Term> terms, float limit, const Buffer& out) override {
     const DefaultFloatMode mode;
     for (int64_t row = 0; row < out.rows; ++row) {
-      for (int64_t column = 0; column < out.columns; ++column) {
-        float sum = 0;
-        for (const auto& [factor, values] : terms)
-          sum += factor * first_of(values)[row * values.stride + column];
-        first_of(out)[row * out.stride + column] = std::clamp(sum, -limit, limit);
-      }
+      int64_t column = 0;
+      for (; column + kLanes <= out.columns; column += kLanes)
+        sum_terms<kLanes>(terms, limit, out, row, column);
+      for (; column < out.columns; ++column) sum_terms<1>(terms, limit, out, row, column);
     }
   }
 
@@ -189,19 +221,12 @@ class CpuBackend final : public Backend {
     return *static_cast<const Weights*>(matrix.packed.get());
   }
 
-  Workspace scratch(int64_t bytes) {
-    if (bytes > scratch_bytes_) {
-      scratch_ = os::allocate_pages(bytes, true);
-      scratch_bytes_ = bytes;
-    }
-    return {scratch_.get(), static_cast<size_t>(scratch_bytes_)};
-  }
+  Workspace scratch(int64_t bytes) { return scratch_.at_least(bytes); }
 
   void multiply(const Buffer& x, const DeviceMatrix& matrix, const LinearSteps& steps, const View& out) {
-    constexpr Epilogue kEpilogues[] = {Epilogue::store, Epilogue::add, Epilogue::activate};
     const Weights& weights = weights_of(matrix);
     const Projection projection{weights, dense_row(first_of(steps.bias)), out,
-                                kEpilogues[static_cast<int>(steps.then)]};
+                                steps.adds_to_out ? Epilogue::add : Epilogue::store};
     const RowNorm norm{NormKind::rms, steps.norm.eps, dense_row(first_of(steps.norm.weight)),
                        dense_row(nullptr)};
     project(rows_of(x), steps.norm.weight.absent() ? nullptr : &norm, {&projection, 1},
@@ -210,8 +235,7 @@ class CpuBackend final : public Backend {
 
   Executor& executor_;
   Arena arena_;
-  std::shared_ptr<std::byte> scratch_;
-  int64_t scratch_bytes_ = 0;
+  GrowingWorkspace scratch_;
 };
 
 }  // namespace

@@ -7,9 +7,6 @@
 namespace kernlet {
 namespace {
 
-// A few tokens are bound by memory, and 16 cores saturate any socket's.
-constexpr int64_t kMaxStreamTeam = 16;
-
 int64_t activation_bytes(Format format, int64_t columns, int64_t tokens) {
   const LinearLoops::ForFormat& loops =
       loops_for<LinearLoops>(Target::portable).formats[static_cast<int>(format)];
@@ -47,14 +44,14 @@ class Plan {
       parts_[count_++] = {{PackedAccess::data(weights), weights.rows(), columns_,
                            ceil_div(columns_, format_loops->block_values), memory.data() + offset,
                            projection.bias, row_at(projection.out), projection.out.strides[0],
-                           projection.epilogue, projection.activation, prefetches(weights.format())},
+                           projection.epilogue, projection.activation, prefetches(weights.format(), tokens_)},
                           format_loops,
                           offset,
                           prepares};
       const int64_t bytes = ceil_div(weights.rows(), kBandRows) * band_bytes(weights.format(), columns_);
-      // About 8 bytes a cycle from memory, or 16 (float) to 48 (int8) products a cycle.
-      cycles_ +=
-          larger(bytes / 8, tokens_ * weights.rows() * columns_ / (is_float(weights.format()) ? 16 : 48));
+      // Bound by memory, or by 16 (float) to 48 (int8) products a cycle.
+      cycles_ += larger(bytes / kStreamBytesPerCycle,
+                        tokens_ * weights.rows() * columns_ / (is_float(weights.format()) ? 16 : 48));
     }
     record_path("linear", info(projections[0].weights.format()).name, loops.target, path());
     memory_ = memory.data();
@@ -125,10 +122,6 @@ class Plan {
   int64_t slots() const { return std::ssize(scratch_) / scratch_bytes_; }
   void* scratch(int task) const { return scratch_.data() + task * scratch_bytes_; }
 
-  // On Zen 4, prefetch instructions cost one token up to a third of the bandwidth. More tokens gain from
-  // them.
-  bool prefetches(Format format) const { return tokens_ > 1 || is_float(format) || !streams_best_unaided(); }
-
   const char* path() const {
     if (!streams()) return "tiled";
     return parts_[0].product.prefetches ? "stream" : "stream-unaided";
@@ -153,6 +146,10 @@ class Plan {
 };
 
 }  // namespace
+
+bool prefetches(Format format, int64_t tokens) {
+  return tokens > 1 || is_float(format) || !streams_best_unaided();
+}
 
 int64_t project_workspace_bytes(std::span<const Format> formats, int64_t columns, int64_t tokens,
                                 int threads) {

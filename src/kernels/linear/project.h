@@ -19,6 +19,13 @@ struct Projection {
 
 inline constexpr int kMaxProjections = 3;
 
+// A few tokens are bound by memory, and 16 cores saturate any socket's.
+inline constexpr int64_t kMaxStreamTeam = 16;
+inline constexpr int64_t kStreamBytesPerCycle = 8;
+
+// On Zen 4, prefetch instructions cost one token up to a third of the bandwidth. More tokens gain from them.
+bool prefetches(Format format, int64_t tokens);
+
 int64_t project_workspace_bytes(std::span<const Format> formats, int64_t columns, int64_t tokens,
                                 int threads);
 
