@@ -21,7 +21,7 @@ void run(const char* folder, double hertz, int ticks) {
   std::vector<std::vector<uint8_t>> images;
   std::vector<std::vector<float>> vectors;
   std::vector<kernlet::Observed> observation;
-  for (const auto& [key, shape] : policy.info().inputs) {
+  for (const auto& [key, shape, other_keys] : policy.info().inputs) {
     if (shape.rank() == 3) {
       observation.push_back(
           {key, {images.emplace_back(shape.product(), 128).data(), {shape[1], shape[2], shape[0]}}});

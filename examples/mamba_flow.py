@@ -9,13 +9,14 @@ import numpy as np
 
 import kernlet
 
-backbone = kernlet.LanguageModel(sys.argv[1]).session()
+model = kernlet.LanguageModel(sys.argv[1])
+backbone = model.session()
 head = kernlet.FlowHead(sys.argv[1])
 random = np.random.default_rng(0)
 
 for _ in range(5):
     # A robot would embed its observation here. The state remembers the earlier ones, in constant memory.
-    embedding = random.standard_normal((1, head.condition_size), np.float32)
+    embedding = random.standard_normal((1, model.hidden_size))
     sampler = head.sampler(backbone.hidden(embedding)[-1], random.standard_normal(head.action_size))
     while (action := sampler.advance(max_steps=3)) is None:
         pass  # the control loop's other work goes here

@@ -21,8 +21,6 @@ struct SampleOptions {
   /// By default, the checkpoint's.
   std::optional<int64_t> steps = {};
   std::optional<Scheduler> scheduler = {};
-  /// Restarts the policy's generator, which is otherwise seeded at random.
-  std::optional<uint64_t> seed = {};
 };
 
 /// One entry of an observation, under LeRobot's key. A vector is f32. An image is u8 [height, width,
@@ -36,6 +34,8 @@ struct PolicyInput {
   std::string key;
   /// [size], or [channels, height, width].
   Dims shape;
+  /// Where the checkpoint renames it, the keys that are taken if `key` is absent.
+  std::vector<std::string> other_keys;
 };
 
 struct DiffusionInfo {
@@ -68,15 +68,17 @@ class DiffusionPolicy {
   /// One run of the U-Net. `x` and `out` are [horizon, action].
   void denoise(std::span<const float> x, int64_t timestep, std::span<const float> condition,
                std::span<float> out);
-  /// A whole chunk, [horizon, action], still normalized.
-  void sample(std::span<const float> condition, std::span<float> out, const SampleOptions& options = {});
+  /// A whole chunk, [horizon, action], still normalized. A seed restarts the policy's generator, which is
+  /// otherwise seeded at random.
+  void sample(std::span<const float> condition, std::span<float> out, const SampleOptions& options = {},
+              std::optional<uint64_t> seed = {});
 
   /// From a raw observation to the next raw action. It plans a new chunk when none are queued. Keys that
   /// the policy does not use are ignored.
   void act(std::span<const Observed> observation, std::span<float> action, const SampleOptions& options = {});
   int64_t queued_actions() const;
-  /// Forgets the history and the queue, for a new episode.
-  void reset();
+  /// Forgets the history and the queue, for a new episode. A seed makes that episode's draws repeatable.
+  void reset(std::optional<uint64_t> seed = {});
 
  private:
   std::unique_ptr<DiffusionState> state_;

@@ -15,6 +15,19 @@ _FILES = ["config.json", "model.safetensors", "policy_*processor*"]
 _NOTHING = np.empty(0, np.float32)
 
 
+def _seed(operation: str, seed: int | None) -> int | None:
+    return None if seed is None else whole(operation, "seed", seed, bits=65) % 2**64
+
+
+def _observed(key: str, value: Tensor) -> Array:
+    array = as_array("act", repr(key), value)
+    if not 1 <= array.ndim <= 4:
+        raise Error(f"act: {key!r} has shape {list(array.shape)}; expected a vector or an image")
+    if array.ndim == 1:
+        return as_float32("act", repr(key), array)
+    return array if array.dtype == np.uint8 else as_float32("act", repr(key), array, "f")
+
+
 class DiffusionPolicy:
     """From a folder as LeRobot saved it, or a hub id. `weights` is "f32", "bf16" or "int8".
 
@@ -30,10 +43,15 @@ class DiffusionPolicy:
         self.horizon: int = info.horizon
         self.action_size: int = info.action_size
         self.condition_size: int = info.condition_size
+        #: How many observations a chunk is planned from, and how many of its actions are used.
+        self.observation_steps: int = info.observation_steps
+        self.action_steps: int = info.action_steps
         self._chunk = (self.horizon, self.action_size)
+        self._keys = {key for each in info.inputs for key in (each.key, *each.other_keys)}
+        self._weight_bytes: int = info.weight_bytes
 
     def __repr__(self) -> str:
-        size = self._policy.info().weight_bytes / 1e6
+        size = self._weight_bytes / 1e6
         return f"<DiffusionPolicy, chunks of {self.horizon} x {self.action_size}, {size:.0f} MB>"
 
     @property
@@ -67,9 +85,11 @@ class DiffusionPolicy:
         draws. `steps` and `scheduler`, "ddpm" or "ddim", are by default the checkpoint's.
         """
         out = np.empty(self._chunk, np.float32)
-        sampling = self._sampling("sample", noise, step_noise, steps, scheduler, seed)
         self._policy.sample(
-            flat("sample", "condition", condition, (self.condition_size,)), sampling, out.ravel()
+            flat("sample", "condition", condition, (self.condition_size,)),
+            self._sampling("sample", noise, step_noise, steps, scheduler),
+            _seed("sample", seed),
+            out.ravel(),
         )
         return out
 
@@ -81,7 +101,6 @@ class DiffusionPolicy:
         *,
         steps: int | None = None,
         scheduler: str | None = None,
-        seed: int | None = None,
     ) -> Array:
         """From a raw observation to the next raw action. When none are queued, it plans as `sample` does.
 
@@ -90,29 +109,15 @@ class DiffusionPolicy:
         if not isinstance(observation, Mapping):
             raise Error(f"act: the observation is a {type(observation).__name__}; expected a dict")
         keys = [key for key in observation if isinstance(key, str) and key.isprintable()]
-        values = [self._observed(key, observation[key]) for key in keys]
+        # The others are passed only for an error to list.
+        values = [_observed(key, observation[key]) if key in self._keys else _NOTHING for key in keys]
         action = np.empty(self.action_size, np.float32)
-        self._policy.act(
-            keys, values, self._sampling("act", noise, step_noise, steps, scheduler, seed), action
-        )
+        self._policy.act(keys, values, self._sampling("act", noise, step_noise, steps, scheduler), action)
         return action
 
-    def reset(self) -> None:
-        """Forgets the history and the queued actions, for a new episode."""
-        self._policy.reset()
-
-    def _observed(self, key: str, value: Tensor) -> Array:
-        try:
-            array = as_array("act", repr(key), value)
-            if not 1 <= array.ndim <= 4:
-                raise Error(f"act: {key!r} has shape {list(array.shape)}; expected a vector or an image")
-            if array.ndim == 1:
-                return as_float32("act", repr(key), array)
-            return array if array.dtype == np.uint8 else as_float32("act", repr(key), array, "f")
-        except Error:
-            if key in self.inputs:
-                raise
-            return _NOTHING  # such as the task's text
+    def reset(self, seed: int | None = None) -> None:
+        """Forgets the history and the queued actions. A seed makes the new episode's draws repeatable."""
+        self._policy.reset(_seed("reset", seed))
 
     def _sampling(
         self,
@@ -121,7 +126,6 @@ class DiffusionPolicy:
         step_noise: Tensor | None,
         steps: int | None,
         scheduler: str | None,
-        seed: int | None,
     ) -> Any:
         draws = _NOTHING
         if step_noise is not None:
@@ -133,5 +137,4 @@ class DiffusionPolicy:
             draws,
             optional_whole(operation, "steps", steps),
             None if named is None else choice(operation, "scheduler", named, _core.Scheduler),
-            None if seed is None else whole(operation, "seed", seed, bits=65) % 2**64,
         )

@@ -41,6 +41,7 @@ _CASED_WORDS = f"{_LEAD}{_UPPER}*{_LOWER}+|{_LEAD}{_UPPER}+{_LOWER}*"
 
 SPLITTERS = {
     "gpt-2": _Splitter((_GPT2,)),
+    "mpt": _Splitter((_GPT2,)),
     "olmo": _Splitter((_GPT2,)),
     "smollm": _Splitter((r"\p{N}", _GPT2)),
     "qwen2": _Splitter((rf"{_WORDS}|\p{{N}}|{_SYMBOLS}[\r\n]*|{_SPACES}",)),

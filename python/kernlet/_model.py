@@ -47,6 +47,10 @@ class LanguageModel:
         return int(self._model.info.vocabulary)
 
     @property
+    def hidden_size(self) -> int:
+        return int(self._model.info.hidden)
+
+    @property
     def trained_context(self) -> int:
         return int(self._model.info.trained_context)
 

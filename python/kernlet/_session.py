@@ -18,6 +18,7 @@ from kernlet._arguments import (
     whole,
 )
 from kernlet._core import Error
+from kernlet._policy_arguments import as_float32
 
 # Called with the share of a long call that is done, from 0 to 1.
 Progress: TypeAlias = Callable[[float], None]
@@ -56,6 +57,8 @@ class Session:
         if given.dtype.kind in "iu" or not given.size:
             run, given = self._session.hidden, self._sequence("hidden", given)
         elif given.shape[1:] == (self._hidden,):
+            if given.dtype == np.float64:
+                given = as_float32("hidden", "the input", given)
             run, given = self._session.hidden_from_embeddings, native(floats("hidden", "the input", given))
         else:
             raise Error(

@@ -68,9 +68,8 @@ struct Sampling {
   Given noise, step_noise;
   std::optional<int64_t> steps;
   std::optional<Scheduler> scheduler;
-  std::optional<uint64_t> seed;
 
-  SampleOptions options() const { return {span(noise), span(step_noise), steps, scheduler, seed}; }
+  SampleOptions options() const { return {span(noise), span(step_noise), steps, scheduler}; }
 };
 
 // The package has made it f32 or u8.
@@ -86,12 +85,13 @@ void bind_diffusion(nb::module_& module) {
       .def(
           "__init__",
           [](Sampling* self, const Given& noise, const Given& step_noise, const std::optional<int64_t>& steps,
-             const std::optional<Scheduler>& scheduler, const std::optional<uint64_t>& seed) {
-            new (self) Sampling{noise, step_noise, steps, scheduler, seed};
+             const std::optional<Scheduler>& scheduler) {
+            new (self) Sampling{noise, step_noise, steps, scheduler};
           },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none());
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none());
   nb::class_<PolicyInput>(module, "PolicyInput")
       .def_ro("key", &PolicyInput::key)
+      .def_ro("other_keys", &PolicyInput::other_keys)
       .def_prop_ro("shape", [](const PolicyInput& input) {
         std::vector<int64_t> sizes(input.shape.rank());
         for (int axis = 0; axis < input.shape.rank(); ++axis) sizes[axis] = input.shape[axis];
@@ -102,6 +102,8 @@ void bind_diffusion(nb::module_& module) {
       .def_ro("action_size", &DiffusionInfo::action_size)
       .def_ro("condition_size", &DiffusionInfo::condition_size)
       .def_ro("horizon", &DiffusionInfo::horizon)
+      .def_ro("observation_steps", &DiffusionInfo::observation_steps)
+      .def_ro("action_steps", &DiffusionInfo::action_steps)
       .def_ro("weight_bytes", &DiffusionInfo::weight_bytes);
 
   using Held = Exclusive<DiffusionPolicy>;
@@ -118,7 +120,12 @@ void bind_diffusion(nb::module_& module) {
            [](Held& self) {
              return self.use([](DiffusionPolicy& policy) { return policy.queued_actions(); });
            })
-      .def("reset", [](Held& self) { self.use([](DiffusionPolicy& policy) { policy.reset(); }); })
+      .def(
+          "reset",
+          [](Held& self, std::optional<uint64_t> seed) {
+            self.use([&](DiffusionPolicy& policy) { policy.reset(seed); });
+          },
+          nb::arg().none())
       .def(
           "denoise",
           [](Held& self, const Given& x, int64_t timestep, const Given& condition, const Flat<float>& out) {
@@ -129,12 +136,13 @@ void bind_diffusion(nb::module_& module) {
           ReleaseGil())
       .def(
           "sample",
-          [](Held& self, const Given& condition, const Sampling& sampling, const Flat<float>& out) {
+          [](Held& self, const Given& condition, const Sampling& sampling, std::optional<uint64_t> seed,
+             const Flat<float>& out) {
             self.use([&](DiffusionPolicy& policy) {
-              policy.sample(span(condition), span(out), sampling.options());
+              policy.sample(span(condition), span(out), sampling.options(), seed);
             });
           },
-          ReleaseGil())
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), ReleaseGil())
       .def(
           "act",
           [](Held& self, const std::vector<std::string>& keys, const std::vector<Input>& values,

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "loaders/decoder_config.h"
+#include "loaders/vocabulary_tables.h"
 
 namespace kernlet {
 namespace {
@@ -17,30 +18,24 @@ class WeightLoader {
 
   void load() {
     const ModelInfo& info = decoder_.info;
-    const std::string embedding = text_of(prefix_, names_.embedding, ".weight"),
-                      head = text_of(names_.head, ".weight");
-    const bool tied =
-        plan_.may_tie_head && (!checkpoint_.has(head) || checkpoint_.same_values(embedding, head));
-    const std::optional<Format> table_format = format_ == Format::q4_0 ? Format::q8_0 : format_;
-    decoder_.embedding = table(embedding, info.vocabulary, table_format);
+    const VocabularyTables tables =
+        take_vocabulary_tables(checkpoint_, text_of(prefix_, names_.embedding, ".weight"),
+                               text_of(names_.head, ".weight"), plan_.may_tie_head, info, format_);
+    decoder_.embedding = tables.embedding;
+    decoder_.head = tables.head.value_or(tables.embedding);
     if (plan_.family.classic) {
+      const std::string name = text_of(prefix_, names_.positions, ".weight");
       decoder_.positions =
-          table(text_of(prefix_, names_.positions, ".weight"), info.trained_context, std::nullopt);
+          checkpoint_.matrices(name, {info.trained_context}, info.hidden, false, std::nullopt).front();
     }
     for (int64_t index = 0; index < info.layers; ++index)
       load_layer(text_of(prefix_, names_.layer, index, '.'), decoder_.layers[index]);
     decoder_.final_norm = norm(text_of(prefix_, names_.final_norm), info.hidden);
-    decoder_.head = tied ? decoder_.embedding : table(head, info.vocabulary, table_format);
-    checkpoint_.discard(head);
     checkpoint_.require_all_taken();
     decoder_.info.weight_bytes = checkpoint_.packed_bytes();
   }
 
  private:
-  Weights table(const std::string& name, int64_t rows, std::optional<Format> format) {
-    return checkpoint_.matrices(name, {rows}, decoder_.info.hidden, false, format).front();
-  }
-
   Norm norm(const std::string& name, int64_t length) {
     return {checkpoint_.vector(name + ".weight", length),
             plan_.family.classic ? checkpoint_.vector(name + ".bias", length) : std::vector<float>()};

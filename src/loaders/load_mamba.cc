@@ -5,6 +5,7 @@
 #include "kernlet/scan.h"
 #include "loaders/decoder_config.h"
 #include "loaders/settings.h"
+#include "loaders/vocabulary_tables.h"
 
 namespace kernlet {
 namespace {
@@ -39,17 +40,16 @@ class MambaLoader {
     const ModelInfo& info = mamba_.info;
     const std::string_view prefix =
         checkpoint_.has(text_of(names_.embedding, ".weight")) ? "" : names_.prefix;
-    const std::string embedding = text_of(prefix, names_.embedding), head = text_of(names_.head);
-    const bool tied =
-        plan_.may_tie_head && (!checkpoint_.has(head + ".weight") ||
-                               checkpoint_.same_values(embedding + ".weight", head + ".weight"));
-    const std::optional<Format> table_format = format_ == Format::q4_0 ? Format::q8_0 : format_;
-    mamba_.embedding = matrix(embedding, info.vocabulary, info.hidden, table_format);
+    // transformers still reads the name that the first checkpoints had.
+    const std::string older = "backbone.embedding.weight";
+    const VocabularyTables tables = take_vocabulary_tables(
+        checkpoint_, checkpoint_.has(older) ? older : text_of(prefix, names_.embedding, ".weight"),
+        text_of(names_.head, ".weight"), plan_.may_tie_head, info, format_);
+    mamba_.embedding = backend_.matrix(tables.embedding);
+    mamba_.head = tables.head ? backend_.matrix(*tables.head) : mamba_.embedding;
     for (int64_t index = 0; index < info.layers; ++index)
       mamba_.layers.push_back(layer(text_of(prefix, names_.layer, index, '.')));
     mamba_.final_norm = {vector(text_of(prefix, names_.final_norm, ".weight"), info.hidden), plan_.eps};
-    mamba_.head = tied ? mamba_.embedding : matrix(head, info.vocabulary, info.hidden, table_format);
-    checkpoint_.discard(head + ".weight");
     // A policy may keep its flow head in the backbone's file.
     checkpoint_.discard_if([](const std::string& name) { return name.starts_with("flow."); });
     checkpoint_.require_all_taken();

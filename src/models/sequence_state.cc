@@ -1,15 +1,20 @@
 #include "models/sequence_state.h"
 
+#include "core/parallel.h"
 #include "kernels/common/views.h"
+#include "models/value_range.h"
 
 namespace kernlet {
 
 int64_t SequenceState::checked_width(const ModelInfo& info, const Input& input, Output output,
                                      std::span<float> out) const {
   const int64_t tokens = input.tokens(), width = output == Output::logits ? info.vocabulary : info.hidden;
-  if (!input.embeddings.absent())
-    require_shape("feed", "embeddings", input.embeddings, {tokens, info.hidden});
   require(tokens >= 1, "feed: no tokens; expected at least one");
+  if (!input.embeddings.absent()) {
+    require_shape("feed", "embeddings", input.embeddings, {tokens, info.hidden});
+    require(ValueRange(input.embeddings, this_thread()).is_finite(),
+            "feed: the embeddings hold a value that is not finite");
+  }
   for (const int32_t id : input.ids) {
     require(id >= 0 && id < info.vocabulary, "feed: token id ", id, " is out of range; expected 0 to ",
             info.vocabulary - 1);

@@ -1,5 +1,10 @@
+#include <set>
+
+#include "backends/backend.h"
+#include "core/parallel.h"
 #include "kernlet/diffusion_policy.h"
 #include "kernlet/flow_head.h"
+#include "kernlet/language_model.h"
 #include "support/policy_files.h"
 #include "support/product.h"
 #include "support/targets.h"
@@ -49,9 +54,10 @@ TEST(DiffusionPolicy, GivesTheSameBitsOnAnyThreads) {
   const auto episode = [&](int threads) {
     ThreadPool pool(threads);
     DiffusionPolicy policy(folder.path, {DType::i8}, pool);
+    policy.reset(1);
     Floats actions(8);
     for (size_t tick = 0; tick < 4; ++tick) {
-      policy.act(observation, std::span(actions).subspan(2 * tick, 2), {.seed = tick});
+      policy.act(observation, std::span(actions).subspan(2 * tick, 2));
       EXPECT_EQ(policy.queued_actions(), 2 - tick % 3);
     }
     EXPECT_REFUSED(policy.act(std::span(observation).last(1), std::span(actions).first(2)),
@@ -60,6 +66,56 @@ TEST(DiffusionPolicy, GivesTheSameBitsOnAnyThreads) {
     return actions;
   };
   EXPECT_EQ(episode(1), episode(3));
+}
+
+// Every kernel asks for the width, so this sees its path or that of the one before.
+class PathWatcher final : public Executor {
+ public:
+  int width() const override {
+    paths.insert(last_path());
+    return 1;
+  }
+  void run(int count, Task task) override { this_thread().run(count, task); }
+
+  // Whether a path starts with the kernel, and ends with the active instruction set and the variant.
+  bool saw(const std::string& kernel, const std::string& variant) const {
+    return std::ranges::any_of(paths, [&](const std::string& path) {
+      return path.starts_with(kernel + "/" + std::string(isa())) && path.ends_with("/" + variant);
+    });
+  }
+
+  mutable std::set<std::string> paths;
+};
+
+TEST(Policies, ReachTheTunedPaths) {
+  const CheckpointFolder diffusion = small_diffusion_policy(), mamba = mamba_with_flow_head();
+  const std::vector<uint8_t> image(20 * 24 * 3, 7);
+  const Floats state = gaussian_floats(3, 0);
+  const Observed observation[] = {{"camera", {image.data(), {20, 24, 3}}},
+                                  {"observation.state", {state.data(), {3}}}};
+  on_every_target([&] {
+    PathWatcher watcher;
+    DiffusionPolicy policy(diffusion.path, {DType::bf16}, watcher);
+    Session session = LanguageModel(mamba.path).session({}, watcher);
+    watcher.paths.clear();
+    Floats action(2), logits(100);
+    policy.act(observation, action);
+    session.feed(std::array{1, 2, 3, 4, 5}, logits);
+    session.feed(std::array{6}, logits);
+    // In a policy, a norm's path takes the place of an image convolution's before it can be seen.
+    const std::unique_ptr<Backend> backend = cpu_backend(watcher);
+    const DeviceConv conv = backend->convolution({state.data(), {1, 3, 1, 1}}, {}, {}, DType::f32);
+    backend->convolve(backend->allocate(4, 3), {2, 2}, conv, backend->allocate(4, 1));
+    watcher.width();
+    EXPECT_TRUE(watcher.saw("conv2d/f32", "packed"));
+    for (const auto& [kernel, variant] : {std::pair{"conv1d/bf16", "packed"},
+                                          {"conv_transpose1d/bf16", "packed"},
+                                          {"layer_norm/f32", "planes"},
+                                          {"selective_scan/f32", "gated"},
+                                          {"linear/f32", "tiled"},
+                                          {"linear/f32", "stream"}})
+      EXPECT_TRUE(watcher.saw(kernel, variant)) << kernel << '/' << variant;
+  });
 }
 
 }  // namespace

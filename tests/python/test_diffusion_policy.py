@@ -23,6 +23,12 @@ def camera_folder(tmp_path_factory):
     return PolicyCheckpoint.random(camera=True).save(tmp_path_factory.mktemp("camera"))
 
 
+def seeded(folder, seed=1):
+    policy = DiffusionPolicy(folder)
+    policy.reset(seed)
+    return policy
+
+
 def state_at(tick):
     return np.float32([1, 256, 15]) + gaussian(3, seed=tick) * np.float32([1, 100, 2])
 
@@ -45,6 +51,7 @@ def test_act_is_sample_on_the_normalized_history(used, newer, tmp_path):
     checkpoint.config["n_action_steps"] = used
     policy = DiffusionPolicy(checkpoint.save(tmp_path, checkpoint.pipelines() if newer else None))
     assert policy.inputs == {STATE: (3,), WORLD: (5,)}
+    assert (policy.observation_steps, policy.action_steps) == (2, used)
     for start in (0, 100):
         seen = [world_at(start + tick) for tick in range(2 * used + 1)]
         rows = [np.concatenate([(each[STATE] - [1, 256, 15]) / [2, 256, 5], each[WORLD]]) for each in seen]
@@ -68,6 +75,15 @@ def test_a_seed_repeats_and_the_draws_are_gaussian(tmp_path):
     assert abs(draws.mean()) < 0.05 and abs(draws.std() - 1) < 0.05 and abs((draws**4).mean() - 3) < 0.4
     assert not np.array_equal(policy.sample(CONDITION, steps=1), draws)
     assert np.array_equal(policy.sample(CONDITION, steps=1, seed=5), draws)
+
+
+def test_an_episodes_seed_gives_each_chunk_its_own_draws(folder):
+    def chunks(seed):
+        policy = seeded(folder, seed)
+        return np.stack([policy.act(world_at(0)) for _ in range(6)]).reshape(2, -1)
+
+    assert np.array_equal(chunks(1), chunks(1))
+    assert not np.allclose(*chunks(1)) and not np.allclose(chunks(1), chunks(2))
 
 
 @pytest.mark.parametrize(("weights", "bound"), [("f32", 1e-5), ("bf16", 0.02), ("int8", 0.05)])
@@ -119,7 +135,7 @@ BAD_OBSERVATIONS = [
 
 
 def test_a_bad_observation_is_named_and_leaves_the_policy_as_it_was(camera_folder):
-    disturbed, plain = DiffusionPolicy(camera_folder), DiffusionPolicy(camera_folder)
+    disturbed, plain = seeded(camera_folder), seeded(camera_folder)
     for tick in range(7):
         for change, words in BAD_OBSERVATIONS:
             bad = {key: value for key, value in (view_at(99) | change).items() if value is not ...}
@@ -127,18 +143,16 @@ def test_a_bad_observation_is_named_and_leaves_the_policy_as_it_was(camera_folde
                 disturbed.act(bad)
         with pytest.raises(Error, match="noise holds a value that is not finite"):
             disturbed.act(view_at(99), NOISE * np.inf)
-        seed = None if tick else 1
-        assert np.array_equal(disturbed.act(view_at(tick), seed=seed), plain.act(view_at(tick), seed=seed))
+        assert np.array_equal(disturbed.act(view_at(tick)), plain.act(view_at(tick)))
 
 
 def test_a_plan_that_overflows_is_refused_and_forgotten(folder):
-    disturbed, plain = DiffusionPolicy(folder), DiffusionPolicy(folder)
+    disturbed, plain = seeded(folder), seeded(folder)
     for tick in range(7):
         if tick % 3 == 0:
             with pytest.raises(Error, match="the result is not finite"):
                 disturbed.act(world_at(99) | {WORLD: np.full(5, 3e38)})
-        seed = None if tick else 1
-        assert np.array_equal(disturbed.act(world_at(tick), seed=seed), plain.act(world_at(tick), seed=seed))
+        assert np.array_equal(disturbed.act(world_at(tick)), plain.act(world_at(tick)))
 
 
 @pytest.mark.parametrize(
@@ -186,6 +200,7 @@ def test_other_bad_calls(folder):
         ({"n_obs_steps": 3}, "cond_encoder.1.weight' has shape [32, 24]; the configuration implies [32, 32]"),
         ({"input_features": {STATE: 3}}, f"feature '{STATE}': type is missing"),
         ({"normalization_mapping": {"STATE": "ROBUST"}}, "'ROBUST' for STATE"),
+        ({"normalization_mapping": {}}, f"statistics for '{STATE}', but normalization_mapping gives no"),
         ({"normalization_mapping": None}, "normalization_mapping is missing"),
         ({"tags": ["x" * 300_000]}, "bytes of JSON; expected at most 262144"),
     ],
@@ -245,6 +260,15 @@ def test_a_renamed_key_is_found_under_either_name(folder, tmp_path):
     for key in ("joints", STATE):
         policy = DiffusionPolicy(checkpoint.save(tmp_path, pipelines))
         assert np.allclose(policy.act({key: state_at(0), WORLD: world_at(0)[WORLD]}, NOISE, DRAWS), expected)
+        with pytest.raises(Error, match=f"'{key}' has type"):
+            policy.act({key: ["a", "b", "c"], WORLD: world_at(0)[WORLD]})
+
+
+def test_a_training_runs_folder_points_to_its_policy(tmp_path):
+    (tmp_path / "checkpoints/last/pretrained_model").mkdir(parents=True)
+    for given in (tmp_path, tmp_path / "checkpoints/last"):
+        with pytest.raises(Error, match=r"the policy is in .*checkpoints/last/pretrained_model"):
+            DiffusionPolicy(given)
 
 
 def test_missing_extra_and_spoilt_tensors(tmp_path):

@@ -77,6 +77,31 @@ def test_hidden_takes_ids_or_embeddings(folder):
     assert relative_error(states @ tensors["lm_head.weight"][:-1].T, logits_of(folder, ids)[:, :-1]) < 1e-5
 
 
+@pytest.mark.parametrize("value", [np.nan, -np.inf, 1e300])
+def test_a_bad_embedding_leaves_the_state_as_it_was(folder, value):
+    model = LanguageModel(folder)
+    session, good = model.session(), gaussian(4, model.hidden_size).astype(np.float64)
+    session.hidden(good[:2])
+    bad = good.copy()
+    bad[-1, 5] = value
+    with pytest.raises(Error, match="not finite"):
+        session.hidden(bad)
+    assert np.array_equal(session.hidden(good[2:]), model.session().hidden(good)[2:])
+
+
+def test_the_embeddings_older_name(tmp_path):
+    checkpoint = small_mamba()
+    expected = logits_of(checkpoint.save(tmp_path / "newer"))
+    checkpoint.tensors["backbone.embedding.weight"] = checkpoint.tensors.pop("backbone.embeddings.weight")
+    assert np.array_equal(logits_of(checkpoint.save(tmp_path / "older")), expected)
+
+
+def test_bench_decodes_at_depth_without_rewinding(tmp_path):
+    write_mamba_gguf(tmp_path / "mamba.gguf", CONFIG)
+    flags = ["--filter", "@4096", "--threads", 1, "--repeat", 2, "--out", tmp_path]
+    assert "decode64@4096/t1" in run("bench", "llm", "--model", tmp_path / "mamba.gguf", *flags)[0]
+
+
 def test_a_session_has_no_limit_unless_it_is_given_one(folder):
     model = LanguageModel(folder)
     session = model.session()

@@ -170,7 +170,8 @@ void load_weights(Checkpoint& checkpoint, const LeRobotConfig& config, const Pol
       recipe.shift = feature.normalization.shift;
       feature.recipe = parts.backend->recipe(recipe);
     }
-    info.inputs.push_back({feature.keys.front(), feature.shape});
+    info.inputs.push_back(
+        {feature.keys.front(), feature.shape, {feature.keys.begin() + 1, feature.keys.end()}});
     info.condition_size += config.observation_steps * feature.width();
   }
   parts.unet = loader.unet(info.condition_size);
@@ -190,6 +191,11 @@ DiffusionPolicy::DiffusionPolicy(const std::filesystem::path& folder, const Poli
   std::error_code ignored;
   require(std::filesystem::is_directory(folder, ignored), folder.string(),
           ": not a folder; expected one with LeRobot's config.json and model.safetensors");
+  for (const char* inner : {"pretrained_model", "checkpoints/last/pretrained_model"}) {
+    require(std::filesystem::exists(folder / "config.json", ignored) ||
+                !std::filesystem::exists(folder / inner, ignored),
+            folder.string(), ": it has no config.json; the policy is in ", (folder / inner).string());
+  }
   const LeRobotConfig config = read_lerobot_config(folder / "config.json");
   DiffusionParts parts;
   parts.backend = cpu_backend(executor);

@@ -33,11 +33,16 @@ struct Statistics {
   std::string buffer_prefix;
   float eps = 1e-8F;
 
-  std::vector<float> values(const LeRobotFeature& feature, std::string_view statistic,
-                            Executor& executor) const {
+  // What the names of a feature's statistics start with.
+  std::string stem(const LeRobotFeature& feature) const {
     std::string key = feature.key;
     if (!buffer_prefix.empty()) std::replace(key.begin(), key.end(), '.', '_');
-    const std::string name = text_of(buffer_prefix, key, '.', statistic);
+    return text_of(buffer_prefix, key, '.');
+  }
+
+  std::vector<float> values(const LeRobotFeature& feature, std::string_view statistic,
+                            Executor& executor) const {
+    const std::string name = text_of(stem(feature), statistic);
     const auto found = tensors.find(name);
     if (found == tensors.end()) {
       fail("the statistic '", printable(name), "' is missing; found ",
@@ -56,7 +61,14 @@ struct Statistics {
 
   Affine affine(const LeRobotFeature& feature, const std::string& kind_name, Executor& executor) const {
     Affine map{std::vector<double>(feature.shape[0], 1), std::vector<double>(feature.shape[0], 0)};
-    if (kind_name == "IDENTITY") return map;
+    if (kind_name == "IDENTITY") {
+      // A processor saves all of a dataset's statistics, but a model only those that it was trained with.
+      const auto is_own = [&](const auto& entry) { return entry.first.starts_with(stem(feature)); };
+      require(buffer_prefix.empty() || std::ranges::none_of(tensors, is_own),
+              "the model has statistics for '", printable(feature.key),
+              "', but normalization_mapping gives no normalization for ", feature.type);
+      return map;
+    }
     const Kind* kind = std::ranges::find(kKinds, std::string_view(kind_name), &Kind::name);
     require(kind != std::end(kKinds), "normalization_mapping has '", printable(kind_name), "' for ",
             feature.type, "; expected IDENTITY, ", join(kKinds, [](const Kind& each) { return each.name; }));

@@ -50,7 +50,6 @@ std::span<const float> Denoiser::sample(std::span<const float> condition, const 
                                         Random& random) {
   const ScheduleSettings& settings = schedule_.settings();
   const int64_t steps = options.steps.value_or(settings.steps);
-  if (options.seed) random = Random(*options.seed);
   upload_noise(options.noise, 0, random, x_);
   for (int64_t first = 0; first < steps; first += Unet::kMaxPrepared) {
     const int64_t count = smaller(Unet::kMaxPrepared, steps - first);

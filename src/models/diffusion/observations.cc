@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "kernels/common/views.h"
-#include "kernlet/reduce.h"
+#include "models/value_range.h"
 
 namespace kernlet {
 namespace {
@@ -59,13 +59,10 @@ void ObservationEncoder::check_image(std::string_view key, const ConstView& imag
       shape);
   require_valid("act", "an image", image, {DType::u8, DType::f32});
   if (image.dtype == DType::u8) return;
-  float lowest = 0, highest = 0;
-  min(image, std::array{0, 1, 2}, {&lowest, Dims{}}, executor_);
-  max(image, std::array{0, 1, 2}, {&highest, Dims{}}, executor_);
-  require(std::isfinite(lowest) && std::isfinite(highest), "act: '", key,
-          "' holds a value that is not finite");
-  require(lowest >= -kBrightest && highest <= kBrightest, "act: '", key, "' runs from ", lowest, " to ",
-          highest, "; expected floats from 0 to 1, or u8");
+  const ValueRange range(image, executor_);
+  require(range.is_finite(), "act: '", key, "' holds a value that is not finite");
+  require(range.lowest >= -kBrightest && range.highest <= kBrightest, "act: '", key, "' runs from ",
+          range.lowest, " to ", range.highest, "; expected floats from 0 to 1, or u8");
 }
 
 void ObservationEncoder::check(std::span<const Observed> observation) const {

@@ -78,12 +78,12 @@ void DiffusionPolicy::denoise(std::span<const float> x, int64_t timestep, std::s
 }
 
 void DiffusionPolicy::sample(std::span<const float> condition, std::span<float> out,
-                             const SampleOptions& options) {
+                             const SampleOptions& options, std::optional<uint64_t> seed) {
   require_finite("sample", "condition", condition, info().condition_size);
   require_size("sample", "the result", out, info().horizon * info().action_size);
   state_->denoiser_.check("sample", options);
   const DefaultFloatMode mode;
-  Random random = state_->random_;
+  Random random = seed ? Random(*seed) : state_->random_;
   deliver("sample", state_->denoiser_.sample(condition, options, random), out);
   state_->random_ = random;
 }
@@ -96,7 +96,8 @@ void DiffusionPolicy::act(std::span<const Observed> observation, std::span<float
 
 int64_t DiffusionPolicy::queued_actions() const { return state_->queued_; }
 
-void DiffusionPolicy::reset() {
+void DiffusionPolicy::reset(std::optional<uint64_t> seed) {
+  if (seed) state_->random_ = Random(*seed);
   state_->has_history_ = false;
   state_->queued_ = 0;
 }

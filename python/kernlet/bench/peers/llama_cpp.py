@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kernlet import Error
 from kernlet._arguments import Array
 from kernlet.bench.case import CannotRun
 
@@ -69,7 +70,8 @@ class LlamaSession:
         return np.ctypeslib.as_array(self._llama.llama_get_logits_ith(self._context, -1), (self.vocab_size,))
 
     def rewind(self, position: int) -> None:
-        self._llama.llama_memory_seq_rm(self._llama.llama_get_memory(self._context), 0, position, -1)
+        if not self._llama.llama_memory_seq_rm(self._llama.llama_get_memory(self._context), 0, position, -1):
+            raise Error(f"llama.cpp cannot rewind to position {position}")
 
     def reset(self) -> None:
         self.rewind(0)

@@ -1,5 +1,6 @@
 """Whole language models: a prompt, decode, start-up and memory."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +62,15 @@ def prepare(case: Case, contestant: str) -> Prepared:
 
     def reset() -> None:
         nonlocal filled
-        if depth and not filled:
+        # A recurrent state cannot go back, and is filled anew.
+        with suppress(kernlet.Error):
+            if filled:
+                session.rewind(depth)
+                return
+        session.reset()
+        if depth:
             session.feed(ids[:depth])
-            filled = True
-        session.rewind(depth)
+        filled = True
 
     def call() -> None:
         if prompt:
