@@ -131,6 +131,22 @@ TEST_P(BlockLinear, OneTokenSkipsPrefetchesWhereTheCpuGainsByItAndKeepsItsBits) 
   streams_best_unaided() = of_this_cpu;
 }
 
+TEST(FloatLinear, OneTokenStaggersALargeMatrixOnAvx2AndKeepsItsBits) {
+  for (const Format format : {Format::f32, Format::f16, Format::bf16}) {
+    // A last band that is short, and rows shorter than the lag between streams.
+    for (const auto& [rows, columns] : {std::pair<int64_t, int64_t>{33 * 32 - 5, 1030}, {120'000, 9}}) {
+      const Weights weights = random_weights(format, rows, columns);
+      const Floats x = gaussian_floats(2 * columns, 1);
+      on_every_target([&] {
+        Floats first_of_two = product(x, weights);
+        first_of_two.resize(weights.rows());
+        EXPECT_EQ(product(std::span(x).first(weights.columns()), weights), first_of_two);
+        EXPECT_EQ(last_path().ends_with("/stream-staggered"), target_in_path() == "avx2");
+      });
+    }
+  }
+}
+
 TEST_P(Linear, PackedWeightsAreNoLargerThanStoredOnes) {
   EXPECT_EQ(Weights::storage_bytes(GetParam(), 64, 512), 64 * row_bytes(GetParam(), 512) + 64);
 }

@@ -43,6 +43,29 @@ TEST(Scan, GivesTheSameBitsInAnyChunksAndInPlace) {
   EXPECT_EQ(numbers_of(u), numbers_of(whole));
 }
 
+TEST(Scan, OneTokenUpdatesItsStateInPlaceWithTheSameBits) {
+  constexpr int64_t kChannels = 2100, kSize = 5;
+  Inputs inputs(0);
+  const View u = inputs.gaussian({3, kChannels}), delta = inputs.gaussian({3, kChannels}, 0.02F, 0.1F),
+             b = inputs.gaussian({3, kSize}), c = inputs.gaussian({3, kSize}),
+             d = inputs.gaussian({kChannels});
+  Floats rates = gaussian_floats(kSize * kChannels, 1);
+  for (float& rate : rates) rate = -std::abs(rate);
+  const ConstView a(rates.data(), {kSize, kChannels});
+  on_every_target([&] {
+    Floats state(rates.size()), stepped_state = state, y(3 * kChannels), stepped_y = y;
+    selective_scan(u, delta, a, b, c, d, {state.data(), a.shape}, {y.data(), u.shape});
+    for (int64_t token = 0; token < 3; ++token) {
+      const auto one = [&](const View& view) { return slice(view, 0, token, 1); };
+      selective_scan(one(u), one(delta), a, one(b), one(c), d, {stepped_state.data(), a.shape},
+                     one({stepped_y.data(), u.shape}));
+      EXPECT_TRUE(last_path().ends_with("/step"));
+    }
+    EXPECT_EQ(stepped_y, y);
+    EXPECT_EQ(stepped_state, state);
+  });
+}
+
 TEST(Scan, ForgetsAfterALongStepAndKeepsANaNToItsChannel) {
   const float u[] = {1, NAN, 1, 1}, delta[] = {1, 1, 1e30F, 1}, a[] = {-1, -1}, ones[] = {1, 1};
   on_every_target([&] {

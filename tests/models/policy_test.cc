@@ -112,6 +112,7 @@ TEST(Policies, ReachTheTunedPaths) {
                                           {"conv_transpose1d/bf16", "packed"},
                                           {"layer_norm/f32", "planes"},
                                           {"selective_scan/f32", "gated"},
+                                          {"selective_scan/f32", "gated-step"},
                                           {"linear/f32", "tiled"},
                                           {"linear/f32", "stream"}})
       EXPECT_TRUE(watcher.saw(kernel, variant)) << kernel << '/' << variant;

@@ -23,6 +23,12 @@ int64_t scratch_bytes(int64_t columns, int64_t tokens) {
   return round_up(columns * per_column, kAlignment);
 }
 
+// One Zen 3 core reads a matrix from DRAM 5% faster that way. A small one is likely to be in a cache, and
+// AVX-512's tiles already read four streams.
+bool staggers(Target target, Format format, int64_t tokens, int64_t bytes) {
+  return target == Target::avx2_base && is_float(format) && tokens == 1 && bytes >= 2 << 20;
+}
+
 // One call's products, with the workspace shared out among them.
 class Plan {
  public:
@@ -41,14 +47,15 @@ class Plan {
       if (prepares) used += activation_bytes(weights.format(), columns_, tokens_);
       require(used + scratch_bytes_ <= std::ssize(memory), "linear: a workspace of ", workspace.size(),
               " bytes; expected at least ", used + scratch_bytes_ + kAlignment);
-      parts_[count_++] = {{PackedAccess::data(weights), weights.rows(), columns_,
-                           ceil_div(columns_, format_loops->block_values), memory.data() + offset,
-                           projection.bias, row_at(projection.out), projection.out.strides[0],
-                           projection.epilogue, projection.activation, prefetches(weights.format(), tokens_)},
-                          format_loops,
-                          offset,
-                          prepares};
       const int64_t bytes = ceil_div(weights.rows(), kBandRows) * band_bytes(weights.format(), columns_);
+      parts_[count_++] = {
+          {PackedAccess::data(weights), weights.rows(), columns_,
+           ceil_div(columns_, format_loops->block_values), memory.data() + offset, projection.bias,
+           row_at(projection.out), projection.out.strides[0], projection.epilogue, projection.activation,
+           prefetches(weights.format(), tokens_), staggers(loops.target, weights.format(), tokens_, bytes)},
+          format_loops,
+          offset,
+          prepares};
       // Bound by memory, or by 16 (float) to 48 (int8) products a cycle.
       cycles_ += larger(bytes / kStreamBytesPerCycle,
                         tokens_ * weights.rows() * columns_ / (is_float(weights.format()) ? 16 : 48));
@@ -124,6 +131,7 @@ class Plan {
 
   const char* path() const {
     if (!streams()) return "tiled";
+    if (parts_[0].product.staggers) return "stream-staggered";
     return parts_[0].product.prefetches ? "stream" : "stream-unaided";
   }
 

@@ -60,8 +60,45 @@ void sum_floats(const Product& product, Panels weights, Range tokens, Tiles tile
   }
 }
 
-template <DType kType>
+// One token by three runs of bands, each read as one stream from end to end. They start a third of a page
+// apart, so that they never wait for a new page together. Gives the first band that it leaves.
+template <class T>
+int64_t multiply_staggered(const Product& product, Range bands) {
+  constexpr int kStreams = 3, kPanels = kBandRows / kLanes;
+  constexpr int64_t kLag = 1408 / (kBandRows * sizeof(T));
+  const int64_t run = (bands.end - bands.begin) / kStreams, columns = product.columns;
+  const auto* x = static_cast<const float*>(product.activations);
+  for (int64_t band = bands.begin; band < bands.begin + run; ++band) {
+    const T* first = static_cast<const T*>(product.weights) + band * columns * kBandRows;
+    F32 sums[kStreams * kPanels] = {};
+    const auto advance = [&](int stream, int64_t column) KERNLET_LAMBDA_INLINE {
+      const T* weights = first + (stream * run * columns + column) * kBandRows;
+      KERNLET_UNROLL
+      for (int p = 0; p < kPanels; ++p) {
+        F32& sum = sums[stream * kPanels + p];
+        sum = fma(splat(x[column]), load(weights + p * kLanes), sum);
+      }
+    };
+    for (int64_t step = 0; step < columns + (kStreams - 1) * kLag; ++step) {
+      KERNLET_UNROLL
+      for (int stream = 0; stream < kStreams; ++stream) {
+        if (const int64_t column = step - stream * kLag; column >= 0 && column < columns) [[likely]]
+          advance(stream, column);
+      }
+    }
+    alignas(64) float results[kStreams * kBandRows];
+    KERNLET_UNROLL
+    for (int i = 0; i < kStreams * kPanels; ++i) store(results + i * kLanes, sums[i]);
+    for (int stream = 0; stream < kStreams; ++stream)
+      finish_tile(product, results + stream * kBandRows, kBandRows, (band + stream * run) * kBandRows,
+                  {0, 1});
+  }
+  return bands.begin + kStreams * run;
+}
+
+template <DType kType, class T>
 void multiply_floats(const Product& product, Range bands, Range tokens, void* /*scratch*/) {
+  if (product.staggers) bands.begin = multiply_staggered<T>(product, bands);
   constexpr int64_t kStepBytes = kBandRows * element_bytes(kType);
   const int64_t band_bytes = product.columns * kStepBytes;
   const int64_t at_once = tokens.end - tokens.begin <= kStreamTokens ? kFloatStreamBands : 1;

@@ -28,7 +28,8 @@ struct Product {
   int64_t out_stride;
   Epilogue epilogue;
   Activation activation;
-  bool prefetches;  // false only for one token by a block format
+  bool prefetches;        // false only for one token by a block format
+  bool staggers = false;  // true only for one token by a large float matrix
 };
 
 struct Range {

@@ -8,10 +8,10 @@ namespace kernlet {
 namespace KERNLET_TARGET {
 namespace {
 
-template <DType kType>
+template <DType kType, class T>
 constexpr LinearLoops::ForFormat float_loops() {
   return {kFloatBlockValues, sizeof(FloatActivations), kFloatGroupTokens, prepare_floats,
-          multiply_floats<kType>};
+          multiply_floats<kType, T>};
 }
 
 template <class Reader>
@@ -23,8 +23,8 @@ constexpr LinearLoops::ForFormat block_loops() {
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(LinearLoops, {float_loops<DType::f32>(), float_loops<DType::f16>(),
-                                   float_loops<DType::bf16>(), block_loops<ReadQ8_0>(),
+KERNLET_EXPORT_LOOPS(LinearLoops, {float_loops<DType::f32, float>(), float_loops<DType::f16, Float16>(),
+                                   float_loops<DType::bf16, BFloat16>(), block_loops<ReadQ8_0>(),
                                    block_loops<ReadQ4_0>(), block_loops<ReadQ5_0>(), block_loops<ReadQ5_1>(),
                                    block_loops<ReadQ4K>(), block_loops<ReadQ5K>(), block_loops<ReadQ6K>()})
 

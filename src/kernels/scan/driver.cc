@@ -15,24 +15,31 @@ Matrix plane(const ConstView& view) {
                        : Matrix{as_operand(view.data), view.strides[0], view.strides[1], view.dtype};
 }
 
+bool has_dense_rows(const ConstView& view) {
+  return !view.absent() && view.dtype == DType::f32 && view.strides[1] == 1;
+}
+
 }  // namespace
 
 void gated_scan(const ScanOperands& operands, Executor& executor) {
   const auto& loops = active_loops<ScanLoops>();
   const int64_t tokens = operands.u.shape[0], channels = operands.u.shape[1], size = operands.a.shape[0];
-  record_path(kName, type_name(operands.u.dtype), loops.target, operands.gate.absent() ? "plain" : "gated");
+  const bool steps = tokens == 1 && has_dense_rows(operands.a) && has_dense_rows(operands.state);
+  record_path(kName, type_name(operands.u.dtype), loops.target,
+              operands.gate.absent() ? (steps ? "step" : "plain") : (steps ? "gated-step" : "gated"));
   if (tokens == 0 || channels == 0) return;
   // About two values of the state a cycle.
   const int team = team_size(executor, tokens * channels * size / 2);
-  const int64_t width = kLanes * std::clamp<int64_t>(kUsualBlock / kLanes / size, 1,
-                                                     ceil_div(channels, int64_t{kLanes} * team));
+  const int64_t width = kLanes * std::clamp<int64_t>((steps ? kMaxStepChannels : kUsualBlock / size) / kLanes,
+                                                     1, ceil_div(channels, int64_t{kLanes} * team));
   parallel_shares(executor, team, ceil_div(channels, width), [&](int64_t begin, int64_t end, int) {
     for (int64_t first = begin * width; first < end * width; first += width) {
       const auto part = [&](const ConstView& view) { return plane(view).from(0, first); };
-      loops.scan({part(operands.u), part(operands.delta), part(operands.a), plane(operands.b),
-                  plane(operands.c), part(operands.state), part(operands.gate), part(operands.out),
-                  operands.d.absent() ? Row{} : tail_of(row_at(operands.d), first), tokens,
-                  smaller(width, channels - first), size});
+      (steps ? loops.step
+             : loops.scan)({part(operands.u), part(operands.delta), part(operands.a), plane(operands.b),
+                            plane(operands.c), part(operands.state), part(operands.gate), part(operands.out),
+                            operands.d.absent() ? Row{} : tail_of(row_at(operands.d), first), tokens,
+                            smaller(width, channels - first), size});
     }
   });
 }

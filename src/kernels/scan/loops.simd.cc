@@ -23,6 +23,57 @@ KERNLET_INLINE const float* as_floats(const Row& row, int64_t length, float* roo
   return room;
 }
 
+template <class Access>
+KERNLET_INLINE F32 step_size(const ScanBlock& block, int64_t token, int64_t first, int count) {
+  const F32 delta = Access::read(block.delta.row(token), first, count);
+  if (block.gate.data == nullptr) return delta;
+  return by_parts(delta, [](native::Floats part) KERNLET_LAMBDA_INLINE { return softplus(part); });
+}
+
+template <class Access>
+KERNLET_INLINE void write_output(const ScanBlock& block, int64_t token, int64_t first, int count, F32 u,
+                                 F32 y) {
+  if (block.d.data != nullptr) y = fma(u, Access::read(block.d, first, count), y);
+  if (block.gate.data != nullptr) {
+    y = y * by_parts(Access::read(block.gate.row(token), first, count),
+                     [](native::Floats part) KERNLET_LAMBDA_INLINE { return silu(part); });
+  }
+  Access::write(block.out.row(token), first, count, y);
+}
+
+// Between two steps of a model, its weights push the state out of every cache. So this goes along whole rows,
+// which the CPU fetches ahead, and updates them where they lie.
+void step(const ScanBlock& given) {
+  const ScanBlock block = given;
+  const Row u = block.u.row(0);
+  alignas(64) float deltas[kMaxStepChannels], inputs[kMaxStepChannels], sums[kMaxStepChannels],
+      b_room[kMaxScanState], c_room[kMaxScanState];
+  const float *b = as_floats(block.b.row(0), block.state_size, b_room),
+              *c = as_floats(block.c.row(0), block.state_size, c_room);
+  for_each_vector(block.channels, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+    DenseAccess::fetch(block.a.row(0), first);
+    DenseAccess::fetch(block.state.row(0), first);
+    const F32 delta = step_size<AnyAccess>(block, 0, first, count);
+    store(deltas + first, delta);
+    store(inputs + first, delta * AnyAccess::read(u, first, count));
+    store(sums + first, splat(0.0F));
+  });
+  for (int64_t n = 0; n < block.state_size; ++n) {
+    const Row rates = block.a.row(n), state = block.state.row(n);
+    for_each_vector(block.channels, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+      DenseAccess::fetch(rates, first + block.a.row_stride);
+      DenseAccess::fetch(state, first + block.state.row_stride);
+      const F32 next = fma(decay(load(deltas + first) * DenseAccess::read(rates, first, count)),
+                           DenseAccess::read(state, first, count), load(inputs + first) * b[n]);
+      DenseAccess::write(state, first, count, next);
+      store(sums + first, fma(next, splat(c[n]), load(sums + first)));
+    });
+  }
+  for_each_vector(block.channels, [&](int64_t first, int count) KERNLET_LAMBDA_INLINE {
+    write_output<AnyAccess>(block, 0, first, count, AnyAccess::read(u, first, count), load(sums + first));
+  });
+}
+
 void scan(const ScanBlock& given) {
   const ScanBlock block = given;
   const int64_t size = block.state_size, pitch = round_up(block.channels, kLanes);
@@ -44,23 +95,16 @@ void scan(const ScanBlock& given) {
         access.fetch(delta_row, first + kTokensAhead * block.delta.row_stride);
         access.fetch(out, first + kTokensAhead * block.out.row_stride);
         const F32 u = access.read(u_row, first, count);
-        F32 delta = access.read(delta_row, first, count), y = splat(0.0F);
-        if (is_gated) {
-          access.fetch(gate, first + kTokensAhead * block.gate.row_stride);
-          delta = by_parts(delta, [](native::Floats part) KERNLET_LAMBDA_INLINE { return softplus(part); });
-        }
+        if (is_gated) access.fetch(gate, first + kTokensAhead * block.gate.row_stride);
+        const F32 delta = step_size<decltype(access)>(block, token, first, count);
+        F32 y = splat(0.0F);
         const F32 input = delta * u;
         for (int64_t n = 0, at = first; n < size; ++n, at += pitch) {
           const F32 next = fma(decay(delta * load(rates + at)), load(state + at), input * b[n]);
           store(state + at, next);
           y = fma(next, splat(c[n]), y);
         }
-        if (block.d.data != nullptr) y = fma(u, access.read(block.d, first, count), y);
-        if (is_gated) {
-          y = y * by_parts(access.read(gate, first, count),
-                           [](native::Floats part) KERNLET_LAMBDA_INLINE { return silu(part); });
-        }
-        access.write(out, first, count, y);
+        write_output<decltype(access)>(block, token, first, count, u, y);
       });
     }
   };
@@ -72,6 +116,6 @@ void scan(const ScanBlock& given) {
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(ScanLoops, scan)
+KERNLET_EXPORT_LOOPS(ScanLoops, scan, step)
 
 }  // namespace kernlet
