@@ -56,6 +56,26 @@ TEST(Conv, SlicesSkipOnlyThePadding) {
   }
 }
 
+TEST(Conv, AFewWindowsMeetEveryWidthOfTile) {
+  Inputs inputs(0);
+  const WindowAxis axis{1, 1, 2, 2};
+  for (const DType format : {DType::f32, DType::bf16, DType::i8}) {
+    for (int64_t length = 1; length <= 7; ++length) {
+      const ConvWeightsOptions options{1, false, format};
+      const View x = dense(inputs, {1, 130, length}), weight = dense(inputs, {26 + 13 * length, 130, 5});
+      const ConvWeights packed(weight, options);
+      const View out = dense(inputs, conv_shape(x.shape, packed, {&axis, 1}));
+      const Numbers expected = reference::conv(tensor_of(x), reference::as_packed(tensor_of(weight), options),
+                                               {}, options, {WindowAxis{}, axis}, as_images(out).shape);
+      on_every_target([&] {
+        conv1d(x, packed, {}, axis, out, inputs.bytes(conv_workspace_bytes(x.shape, packed, {&axis, 1}, 1)),
+               default_executor());
+        EXPECT_LE(error_against(expected, out), 1e-5) << length;
+      });
+    }
+  }
+}
+
 TEST(Conv, TheWorkspaceDoesNotGrowWithTheImage) {
   Inputs inputs(0);
   const ConvWeights packed(dense(inputs, {8, 64, 3, 3}));

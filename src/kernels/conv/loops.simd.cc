@@ -17,19 +17,25 @@ struct FloatSteps {
   }
 };
 
-template <class T>
+// A tile that fills the registers has none for the mask with which AVX2 widens bf16.
+template <bool kFillsRegisters, class T>
 KERNLET_INLINE Floats load_weights(const T* from) {
   if constexpr (sizeof(T) == 1) {
     return __builtin_convertvector(native::load_i8(from), Floats);
+  } else if constexpr (sizeof(T) == 2 && kFillsRegisters) {
+    return Floats(native::Words(native::load_u16(from)) << 16);
   } else {
     return load_register(from);
   }
 }
 
-// What a tile fetches of the next slice: a share of each panel that it reads.
+// A tile's share of the fetching of the next slice.
 struct Fetch {
   int64_t offset;
   int64_t per_step;
+  // A tile within one panel swaps the two at each step.
+  int64_t per_next_step;
+  bool in_pairs;
 };
 
 // The tile of a dense product, but each row of A is a window that it reads in place.
@@ -40,8 +46,10 @@ template <class T, int kRows, int kRegisters>
                 kPanels = (kRegisters + kPerPanel - 1) / kPerPanel;
   // A panel's only tile has a whole step to fetch, which in f32 is two lines.
   constexpr bool kMayFetchPairs = sizeof(T) == 4 && kRegisters >= kPerPanel;
+  constexpr bool kFillsRegisters = kRows * kRegisters + smaller(kRows, kRegisters) + 1 == native::kRegisters;
   const int64_t panel_bytes = slice.panel_bytes;
-  const std::byte* panel = slice.weights + first_channel / kConstantPanelColumns * panel_bytes;
+  const std::byte* slice_weights = slice.weights;
+  const std::byte* panel = slice_weights + first_channel / kConstantPanelColumns * panel_bytes;
   Floats sums[kRows][kRegisters] = {};
   for (const TapRun *run = slice.runs, *end = run + slice.run_count; run < end; ++run) {
     const float* rows[kRows];
@@ -51,20 +59,22 @@ template <class T, int kRows, int kRegisters>
                        first_channel % kConstantPanelColumns;
     const int64_t steps = run->steps;
 #pragma GCC unroll 2
-    for (int64_t step = 0; step < steps;
-         ++step, weights += kConstantPanelColumns, fetch.offset += fetch.per_step) {
+    for (int64_t step = 0; step < steps; ++step, weights += kConstantPanelColumns) {
       outer_product<FloatSteps>(
           sums, [&](int r) KERNLET_LAMBDA_INLINE { return native::splat(rows[r][step]); },
           [&](int v) KERNLET_LAMBDA_INLINE {
-            return load_weights(weights + v / kPerPanel * (panel_bytes / int64_t{sizeof(T)}) +
-                                v % kPerPanel * kWidth);
+            return load_weights<kFillsRegisters>(
+                weights + v / kPerPanel * (panel_bytes / int64_t{sizeof(T)}) + v % kPerPanel * kWidth);
           });
       KERNLET_UNROLL
-      for (int p = 0; p < kPanels; ++p) prefetch_to_l2(panel + p * panel_bytes, fetch.offset);
-      if (kMayFetchPairs && fetch.per_step > kCacheLine) {
+      for (int p = 0; p < kPanels; ++p) prefetch_to_l2(slice_weights + p * panel_bytes, fetch.offset);
+      if (kMayFetchPairs && fetch.in_pairs) {
         KERNLET_UNROLL
-        for (int p = 0; p < kPanels; ++p) prefetch_to_l2(panel + p * panel_bytes, fetch.offset + kCacheLine);
+        for (int p = 0; p < kPanels; ++p)
+          prefetch_to_l2(slice_weights + p * panel_bytes, fetch.offset + kCacheLine);
       }
+      fetch.offset += fetch.per_step;
+      if constexpr (kPanels == 1) fetch = {fetch.offset, fetch.per_next_step, fetch.per_step, fetch.in_pairs};
     }
   }
 
@@ -88,7 +98,7 @@ template <class T, int kRows, int kRegisters>
   for_each_sum([](Floats& sum, float* at, int64_t) KERNLET_LAMBDA_INLINE { store_register(at, sum); });
 }
 
-template <class T, int kRegisters>
+template <class T, int kRegisters, int kMostRows = kTileRows>
 void multiply_windows(const Windows& windows, const ConvSlice& slice) {
   constexpr int64_t kColumns = kRegisters * kWidth, kPasses = larger(1, kConstantPanelColumns / kColumns);
   int64_t steps = 0;
@@ -96,12 +106,17 @@ void multiply_windows(const Windows& windows, const ConvSlice& slice) {
   // The tiles that read a panel share out the fetching of its next slice.
   const int64_t per_step =
       ceil_div(kConstantPanelColumns * int64_t{sizeof(T)}, kPasses * ceil_div(windows.count, kTileRows));
-  Fetch fetch{};
+  Fetch fetch{slice.next_offset, per_step, per_step, per_step > kCacheLine};
+  // Narrow tiles go to and fro between both panels: a Zen 3 core gets a third more from two streams than one.
+  if (kColumns <= kConstantPanelColumns && slice.channels > kConstantPanelColumns) {
+    fetch.per_step = slice.panel_bytes;
+    fetch.per_next_step -= slice.panel_bytes;
+  }
+  const int64_t per_tile = steps * (fetch.per_step + fetch.per_next_step) / 2;
   for (int64_t channel = 0; channel < slice.channels; channel += kColumns) {
-    if (channel % kConstantPanelColumns == 0) fetch = {slice.next_offset, per_step};
-    for (int64_t window = 0; window < windows.count; fetch.offset += steps * per_step) {
+    for (int64_t window = 0; window < windows.count; fetch.offset += per_tile) {
       const int64_t rows = next_group(windows.count - window, kTileRows);
-      with_constant<kTileRows>(rows, [&]<int kRows>() {
+      with_constant<kMostRows>(rows, [&]<int kRows>() {
         window_tile<T, kRows, kRegisters>(windows, slice, window, channel, fetch);
       });
       window += rows;
@@ -111,8 +126,12 @@ void multiply_windows(const Windows& windows, const ConvSlice& slice) {
 
 void multiply(DType format, const Windows& windows, const ConvSlice& slice) {
   with_format(format, [&]<class T>() {
-    if (slice.channels > kConstantPanelColumns) return multiply_windows<T, kPanelRegisters>(windows, slice);
-    multiply_windows<T, 2>(windows, slice);
+    if (slice.channels <= kConstantPanelColumns) return multiply_windows<T, 2>(windows, slice);
+    // With under eight sums, a tile waits for its own FMAs.
+    if constexpr (kPanelRegisters < 4) {
+      if (windows.count <= 3) return multiply_windows<T, 4, 3>(windows, slice);
+    }
+    multiply_windows<T, kPanelRegisters>(windows, slice);
   });
 }
 
