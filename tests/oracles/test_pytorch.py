@@ -79,7 +79,9 @@ def assert_same(result, expected, signs=True):
 
 @pytest.mark.parametrize("name", UNARY)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_unary_special_values(name, dtype, base_target):
+def test_unary_special_values(name, dtype, base_target, monkeypatch):
+    # PyTorch's own gelu keeps the sign of a zero. oneDNN's, which it prefers, drops it on AVX2.
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     # At an infinity, PyTorch gives NaN for some functions that have a limit.
     x = special_values(dtype)[: -2 if name in ("silu", "mish", "gelu") else None]
     assert_same(getattr(kernlet, name)(x), torch_function(name)(tensor(x, dtype)))
