@@ -50,7 +50,15 @@ SPLITTERS = {
 }
 
 # Converters record one end token, though chat models end their turns with others too.
-_END_OF_TURN = ("<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|end|>", "<|endoftext|>")
+_END_OF_TURN = (
+    "<|eot_id|>",
+    "<|eom_id|>",
+    "<|end_of_text|>",
+    "<|im_end|>",
+    "<|end|>",
+    "<|endoftext|>",
+    "<end_of_turn>",
+)
 _SPACE = "\u2581"
 _MAX_PIECE_LENGTH = 1024
 

@@ -20,6 +20,8 @@ double log(double value) {
   return exponent * std::numbers::ln2 + 2 * s * series;
 }
 
+}  // namespace
+
 double exp(double value) {
   const int64_t exponent = nearest_integer(value * std::numbers::log2e);
   const double rest = value - static_cast<double>(exponent) * std::numbers::ln2;
@@ -27,8 +29,6 @@ double exp(double value) {
   for (int power = 14; power >= 1; --power) series = 1 + series * rest / power;
   return series * std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);
 }
-
-}  // namespace
 
 double pow(double base, double exponent) { return exp(exponent * log(base)); }
 

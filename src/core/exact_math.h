@@ -7,6 +7,9 @@ namespace kernlet::exact {
 // For a finite base > 0 and a result in the normal range.
 double pow(double base, double exponent);
 
+// For a result in the normal range.
+double exp(double value);
+
 struct SinCos {
   double sin;
   double cos;

@@ -108,7 +108,24 @@ Weights Checkpoint::pack(const StoredTensor& tensor, int64_t first_row, int64_t 
 std::vector<Weights> Checkpoint::matrices(const std::string& name, const std::vector<int64_t>& rows,
                                           int64_t columns, bool transposed, std::optional<Format> format) {
   const int64_t total = std::accumulate(rows.begin(), rows.end(), int64_t{0});
-  const StoredTensor tensor = take(name, transposed ? Dims{columns, total} : Dims{total, columns});
+  return pack_parts(name, take(name, transposed ? Dims{columns, total} : Dims{total, columns}), rows,
+                    transposed, format);
+}
+
+std::vector<Weights> Checkpoint::stacked_matrices(const std::string& name, int64_t count,
+                                                  const std::vector<int64_t>& rows, int64_t columns,
+                                                  std::optional<Format> format) {
+  const int64_t total = std::accumulate(rows.begin(), rows.end(), int64_t{0});
+  StoredTensor tensor = take(name, {count, total, columns});
+  tensor.shape = {count * total, columns};
+  std::vector<int64_t> all_rows;
+  for (int64_t index = 0; index < count; ++index) all_rows.insert(all_rows.end(), rows.begin(), rows.end());
+  return pack_parts(name, tensor, all_rows, false, format);
+}
+
+std::vector<Weights> Checkpoint::pack_parts(const std::string& name, const StoredTensor& tensor,
+                                            const std::vector<int64_t>& rows, bool transposed,
+                                            std::optional<Format> format) {
   return concerning("tensor '" + name + "'", [&] {
     std::vector<Weights> parts;
     int64_t first = 0;

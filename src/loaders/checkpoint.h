@@ -27,6 +27,10 @@ class Checkpoint {
   // Packs a matrix, [sum of `rows`, columns], as one Weights for each entry of `rows`.
   std::vector<Weights> matrices(const std::string& name, const std::vector<int64_t>& rows, int64_t columns,
                                 bool transposed, std::optional<Format> format);
+  // The same for each of `count` matrices in one tensor, in order.
+  std::vector<Weights> stacked_matrices(const std::string& name, int64_t count,
+                                        const std::vector<int64_t>& rows, int64_t columns,
+                                        std::optional<Format> format);
 
   void discard(const std::string& name) { tensors_.erase(name); }
   // Gives those that it took out.
@@ -39,6 +43,9 @@ class Checkpoint {
  private:
   const StoredTensor& find(const std::string& name) const;
   StoredTensor take(const std::string& name, const Dims& shape);
+  std::vector<Weights> pack_parts(const std::string& name, const StoredTensor& tensor,
+                                  const std::vector<int64_t>& rows, bool transposed,
+                                  std::optional<Format> format);
   Weights pack(const StoredTensor& tensor, int64_t first_row, int64_t rows, bool transposed, Format format);
 
   StoredTensors tensors_;

@@ -1,5 +1,7 @@
 #include "loaders/decoder_config.h"
 
+#include <cmath>
+
 namespace kernlet {
 
 void lay_out(const Family& family, Decoder& decoder) {
@@ -9,6 +11,7 @@ void lay_out(const Family& family, Decoder& decoder) {
           "; expected 1 to ", kMaxHeadDim);
   decoder.info.family = family.model_type;
   decoder.norm = family.classic ? NormKind::layer : NormKind::rms;
+  if (family.gemma) decoder.embedding_scale = std::sqrt(static_cast<float>(decoder.info.hidden));
   decoder.layers.resize(decoder.info.layers);
   for (int64_t index = 0; index < decoder.info.layers; ++index) {
     const bool skipped = family.unrotated_interval > 0 && (index + 1) % family.unrotated_interval == 0;
@@ -16,10 +19,11 @@ void lay_out(const Family& family, Decoder& decoder) {
   }
 }
 
-void set_rope(double theta, const RopeScaling& scaling, Decoder& decoder) {
+std::vector<double> rope_for(const Decoder& decoder, double theta, const RopeScaling& scaling) {
   require(decoder.head_dim % 2 == 0, "a head size of ", decoder.head_dim, "; RoPE needs an even one");
-  decoder.rope_frequencies.resize(decoder.head_dim / 2);
-  rope_frequencies(theta, scaling, decoder.rope_frequencies);
+  std::vector<double> frequencies(decoder.head_dim / 2);
+  rope_frequencies(theta, scaling, frequencies);
+  return frequencies;
 }
 
 }  // namespace kernlet

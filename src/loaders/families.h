@@ -13,6 +13,8 @@ struct TensorNames {
   std::string_view embedding, positions, final_norm, head, layer;
   std::string_view attention_norm, qkv, query, key, value, query_norm, key_norm, output;
   std::string_view ffn_norm, gate, up, down;
+  // Where a family has norms after its blocks too, all three of these are in use, and `ffn_norm` is not.
+  std::string_view attention_post_norm = {}, ffn_pre_norm = {}, ffn_post_norm = {};
   bool transposed = false;  // layers' matrices are stored [in, out]
 };
 
@@ -23,7 +25,13 @@ struct ConfigKeys {
   const char *hidden, *layers, *heads, *ffn, *context, *eps, *activation;
 };
 
-enum class Windows : uint8_t { never, all_layers, by_layer };
+// The last two hold only with use_sliding_window.
+enum class Windows : uint8_t { never, all_layers, by_pattern, all_layers_if_used, by_layer };
+
+enum class QueryKeyNorms : uint8_t { none, each_head, all_heads };
+
+// Whether the chosen experts' weights are scaled to add up to 1, in a GGUF file. config.json says for itself.
+enum class Experts : uint8_t { none, normalized, unnormalized };
 
 struct Family {
   std::string_view model_type;    // in config.json
@@ -31,10 +39,17 @@ struct Family {
   const TensorNames& names;
   const ConfigKeys& keys;
 
+  // What transformers takes for keys that config.json leaves out, where that is not as in Llama.
+  const char* defaults = "{}";
+
   // GPT-2's shape: LayerNorm, learned positions, an ungated GELU, and biases throughout.
   bool classic = false;
+  // Gemma's: scaled embeddings, norms after the blocks too, a gated GELU, and a RoPE of their own for layers
+  // with a window. Hugging Face's files hold each norm's weight less 1.
+  bool gemma = false;
   bool qkv_bias = false;
-  bool head_norms = false;
+  QueryKeyNorms query_key_norms = QueryKeyNorms::none;
+  Experts experts = Experts::none;
   Windows windows = Windows::never;
   // Every layer of this many has no RoPE, unless the configuration lists them.
   int64_t unrotated_interval = 0;

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "loaders/decoder_config.h"
 #include "loaders/settings.h"
 
@@ -15,7 +17,7 @@ void read_rope(Settings& config, Checkpoint& checkpoint, Decoder& decoder) {
   const double factor = config.number("rope.scaling.factor", config.number("rope.scale_linear", 0));
   const RopeScaling scaling =
       type == "linear" && factor != 0 ? RopeScaling{RopeScaling::Kind::linear, factor} : RopeScaling{};
-  set_rope(config.number("rope.freq_base", 1e4), scaling, decoder);
+  decoder.rope_frequencies = rope_for(decoder, config.number("rope.freq_base", 1e4), scaling);
 
   // Llama 3's scaling comes worked out, as a divisor for each frequency.
   if (!checkpoint.has("rope_freqs.weight")) return;
@@ -27,15 +29,47 @@ void read_rope(Settings& config, Checkpoint& checkpoint, Decoder& decoder) {
   }
 }
 
+void read_experts(Settings& config, const Family& family, Decoder& decoder) {
+  if (family.experts == Experts::none) {
+    config.require_unused("expert_count", 0);
+    return config.require_unused("expert_used_count", 0);
+  }
+  decoder.experts = config.integer("expert_count", 1, kMaxExperts);
+  decoder.experts_used = config.integer("expert_used_count", 1, decoder.experts);
+  decoder.normalizes_experts = family.experts == Experts::normalized;
+  decoder.ffn = config.integer("expert_feed_forward_length", 1, kMaxWidth, decoder.ffn);
+  config.require_unused("expert_shared_feed_forward_length", 0);
+}
+
+void read_gemma_attention(Settings& config, Decoder& decoder) {
+  // The file does not record this. llama.cpp knows the 27B model, whose scale differs, by its layers.
+  constexpr int64_t kLayersOf27B = 62;
+  if (const int64_t share = decoder.info.hidden / decoder.heads; decoder.info.layers == kLayersOf27B)
+    decoder.attention_scale = 1 / std::sqrt(static_cast<float>(share));
+  decoder.window_rope_frequencies =
+      rope_for(decoder, config.number("rope.freq_base_swa", kGemmaWindowTheta), {});
+  const char* key = "attention.sliding_window_pattern";
+  const bool is_listed = config.value(key).is_array();
+  const int64_t window = config.integer("attention.sliding_window", 0, kMaxContext, 0),
+                pattern = is_listed ? 1 : config.integer(key, 1, kMaxLayers, kGemmaWindowPattern);
+  for (int64_t index = 0; index < decoder.info.layers; ++index) {
+    const Json slides =
+        is_listed ? config.list(key, decoder.info.layers)[index] : Json((index + 1) % pattern != 0);
+    if (!slides.is_boolean()) config.refuse(key, "true or false for each layer");
+    if (slides.get<bool>() && window > 0) decoder.layers[index].window = window;
+  }
+}
+
 }  // namespace
 
 WeightPlan read_gguf_config(const Json& metadata, Checkpoint& checkpoint, Decoder& decoder) {
   Settings general(metadata, "general.");
-  const Family& family = find_family(&Family::architecture, general.text("architecture"));
+  const std::string architecture = general.text("architecture");
+  const Family& family = architecture == "llama" && metadata.value("llama.expert_count", Json(0)) != 0
+                             ? find_family(&Family::model_type, "mixtral")
+                             : find_family(&Family::architecture, architecture);
   general.require_unused("type", "model");
   Settings config(metadata, text_of(family.architecture, '.'));
-  config.require_unused("expert_count", 0);
-  config.require_unused("expert_used_count", 0);
   config.require_unused("attention.causal", true);
   require(checkpoint.has("token_embd.weight"),
           "tensor 'token_embd.weight' is missing; the file may hold only a vocabulary");
@@ -52,10 +86,12 @@ WeightPlan read_gguf_config(const Json& metadata, Checkpoint& checkpoint, Decode
   decoder.ffn = config.integer("feed_forward_length", 1, kMaxWidth);
   decoder.eps = static_cast<float>(
       config.number(family.classic ? "attention.layer_norm_epsilon" : "attention.layer_norm_rms_epsilon"));
-  decoder.activation = family.classic ? Activation::gelu_tanh : Activation::silu;
+  decoder.activation = family.classic || family.gemma ? Activation::gelu_tanh : Activation::silu;
   decoder.pairing = family.gguf_pairing;
   lay_out(family, decoder);
+  read_experts(config, family, decoder);
   if (!family.classic) read_rope(config, checkpoint, decoder);
+  if (family.gemma) read_gemma_attention(config, decoder);
 
   if (family.architecture == "llama") {
     const int64_t window = config.integer("attention.sliding_window", 0, kMaxContext, 0);

@@ -37,7 +37,9 @@ class WeightLoader {
 
  private:
   Norm norm(const std::string& name, int64_t length) {
-    return {checkpoint_.vector(name + ".weight", length),
+    std::vector<float> weight = checkpoint_.vector(name + ".weight", length);
+    for (float& value : weight) value += plan_.norm_offset;
+    return {std::move(weight),
             plan_.family.classic ? checkpoint_.vector(name + ".bias", length) : std::vector<float>()};
   }
 
@@ -74,16 +76,25 @@ class WeightLoader {
       dense(named(names_.key), {&layer.key}, {keys}, hidden, plan_.qkv_bias);
       dense(named(names_.value), {&layer.value}, {keys}, hidden, plan_.qkv_bias);
     }
-    if (plan_.family.head_norms) {
-      layer.query_norm = norm(named(names_.query_norm), decoder_.head_dim);
-      layer.key_norm = norm(named(names_.key_norm), decoder_.head_dim);
+    if (plan_.family.query_key_norms != QueryKeyNorms::none) {
+      const bool by_head = plan_.family.query_key_norms == QueryKeyNorms::each_head;
+      layer.query_norm = norm(named(names_.query_norm), by_head ? decoder_.head_dim : queries);
+      layer.key_norm = norm(named(names_.key_norm), by_head ? decoder_.head_dim : keys);
     }
     dense(named(names_.output), {&layer.output}, {hidden}, queries, plan_.output_bias);
 
-    layer.ffn_norm = norm(named(names_.ffn_norm), hidden);
-    if (!plan_.family.classic) dense(named(names_.gate), {&layer.gate}, {ffn}, hidden, plan_.ffn_bias);
-    dense(named(names_.up), {&layer.up}, {ffn}, hidden, plan_.ffn_bias);
-    dense(named(names_.down), {&layer.down}, {hidden}, ffn, plan_.ffn_bias);
+    layer.ffn_norm = norm(named(plan_.family.gemma ? names_.ffn_pre_norm : names_.ffn_norm), hidden);
+    if (plan_.family.gemma) {
+      layer.attention_post_norm = norm(named(names_.attention_post_norm), hidden);
+      layer.ffn_post_norm = norm(named(names_.ffn_post_norm), hidden);
+    }
+    if (decoder_.experts > 0) {
+      load_experts(checkpoint_, prefix, decoder_, format_, layer);
+    } else {
+      if (!plan_.family.classic) dense(named(names_.gate), {&layer.ffn.gate}, {ffn}, hidden, plan_.ffn_bias);
+      dense(named(names_.up), {&layer.ffn.up}, {ffn}, hidden, plan_.ffn_bias);
+      dense(named(names_.down), {&layer.ffn.down}, {hidden}, ffn, plan_.ffn_bias);
+    }
 
     // Older versions of transformers saved these constants beside the weights.
     for (const char* constant : {"attn.bias", "attn.masked_bias", "self_attn.rotary_emb.inv_freq"})

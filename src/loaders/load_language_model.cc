@@ -9,12 +9,38 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Gemma 3 from 4B up is published with a vision model around its language model.
+StoredTensors text_tensors(const StoredTensors& tensors) {
+  constexpr std::string_view kInner = "language_model.";
+  StoredTensors kept;
+  for (const auto& entry : tensors) {
+    std::string name = entry.first;
+    if (name.find("vision_tower.") != std::string::npos ||
+        name.find("multi_modal_projector.") != std::string::npos)
+      continue;
+    if (const size_t at = name.find(kInner); at != std::string::npos) name.erase(at, kInner.size());
+    merge_tensors(kept, {{name, entry.second}});
+  }
+  return kept;
+}
+
+Json text_config(const Json& config) {
+  Json text = config.value("text_config", Json());
+  require(text.is_object(), "text_config is ", shown(text), "; expected an object");
+  text["model_type"] = "gemma3_text";
+  if (config.contains("quantization_config")) text["quantization_config"] = config["quantization_config"];
+  return text;
+}
+
 std::shared_ptr<Network> load_folder(const fs::path& folder, const ModelOptions& options,
                                      Executor& executor) {
   const fs::path config_path = folder / "config.json";
   const Json config = read_json(config_path);
+  const bool has_vision = config.value("model_type", Json()) == "gemma3";
   const auto with_checkpoint = [&](Arena& arena, const auto& load) {
-    Checkpoint checkpoint(read_safetensors_folder(folder), arena, options.progress, executor);
+    StoredTensors tensors = read_safetensors_folder(folder);
+    Checkpoint checkpoint(has_vision ? text_tensors(tensors) : std::move(tensors), arena, options.progress,
+                          executor);
     concerning(folder.string(), [&] { load(checkpoint); });
   };
   if (config.value("model_type", Json()) == kMambaFamily) {
@@ -26,8 +52,9 @@ std::shared_ptr<Network> load_folder(const fs::path& folder, const ModelOptions&
     return mamba;
   }
   const auto decoder = std::make_shared<Decoder>();
-  const WeightPlan plan =
-      concerning(config_path.string(), [&] { return read_hugging_face_config(config, *decoder); });
+  const WeightPlan plan = concerning(config_path.string(), [&] {
+    return read_hugging_face_config(has_vision ? text_config(config) : config, *decoder);
+  });
   with_checkpoint(decoder->arena,
                   [&](Checkpoint& stored) { load_decoder(stored, plan, options.weights, *decoder); });
   return decoder;

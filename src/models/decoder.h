@@ -23,13 +23,21 @@ struct Norm {
   std::vector<float> bias;
 };
 
+struct FeedForward {
+  Dense gate, up, down;
+};
+
 struct DecoderLayer {
   Norm attention_norm;
   Dense query, key, value;
-  Norm query_norm, key_norm;  // of each head
+  Norm query_norm, key_norm;  // as long as a head, or as all of them
   Dense output;
+  Norm attention_post_norm;
   Norm ffn_norm;
-  Dense gate, up, down;
+  FeedForward ffn;
+  Norm ffn_post_norm;
+  Weights router;  // with `experts`, in place of `ffn`
+  std::vector<FeedForward> experts;
 
   std::optional<int64_t> window;
   bool rotates = true;
@@ -39,12 +47,18 @@ struct Decoder : Network {
   int64_t heads = 0;
   int64_t kv_heads = 0;
   int64_t head_dim = 0;
-  int64_t ffn = 0;
+  int64_t ffn = 0;  // of one expert, if there are any
+  int64_t experts = 0;
+  int64_t experts_used = 0;
+  bool normalizes_experts = false;  // the chosen ones' weights add up to 1
+  float embedding_scale = 1;
+  std::optional<float> attention_scale;
   NormKind norm = NormKind::rms;
   float eps = 0;
   Activation activation = Activation::silu;
   RopePairing pairing = RopePairing::halves;
   std::vector<double> rope_frequencies;
+  std::vector<double> window_rope_frequencies;  // if layers with a window have their own
 
   Arena arena;  // holds the weights below
   Weights embedding;

@@ -11,30 +11,7 @@ namespace {
 
 constexpr int64_t kDefaultContext = 4096;
 
-Row optional_row(const std::vector<float>& values) {
-  return dense_row(values.empty() ? nullptr : values.data());
-}
-
-ConstView optional_view(const std::vector<float>& values) {
-  return values.empty() ? ConstView{} : ConstView(values.data(), {std::ssize(values)});
-}
-
-Projection projection(const Dense& dense, const View& out, Epilogue epilogue = Epilogue::store,
-                      Activation activation = Activation::silu) {
-  return {dense.weights, optional_row(dense.bias), out, epilogue, activation};
-}
-
 }  // namespace
-
-View DecoderState::Buffer::rows(Range tokens) const {
-  return {data + tokens.begin * stride, {tokens.end - tokens.begin, width}, {stride, 1}};
-}
-
-View DecoderState::Buffer::heads(Range tokens, int64_t head_dim) const {
-  return {data + tokens.begin * stride,
-          {tokens.end - tokens.begin, width / head_dim, head_dim},
-          {stride, head_dim, 1}};
-}
 
 DecoderState::DecoderState(std::shared_ptr<const Decoder> decoder, const SessionOptions& options,
                            Executor& executor)
@@ -47,22 +24,22 @@ DecoderState::DecoderState(std::shared_ptr<const Decoder> decoder, const Session
     caches_.emplace_back(KvShape{model_.kv_heads, model_.head_dim, context, options.kv});
   }
   batch_ = std::min(kBatchTokens, context);
-  residual_ = allocate(model_.info.hidden);
-  queries_ = allocate(model_.heads * model_.head_dim);
-  keys_ = allocate(model_.kv_heads * model_.head_dim);
-  values_ = allocate(keys_.width);
-  mixed_ = allocate(queries_.width);
-  inner_ = allocate(std::max(model_.ffn, model_.info.hidden));
-  inner_.width = model_.ffn;
+  residual_ = {arena_, batch_, model_.info.hidden};
+  update_ = {arena_, batch_, model_.info.hidden};
+  queries_ = {arena_, batch_, model_.heads * model_.head_dim};
+  keys_ = {arena_, batch_, model_.kv_heads * model_.head_dim};
+  values_ = {arena_, batch_, model_.kv_heads * model_.head_dim};
+  mixed_ = {arena_, batch_, model_.heads * model_.head_dim};
+  if (model_.experts > 0) {
+    experts_.emplace(model_, batch_, arena_);
+  } else {
+    inner_ = {arena_, batch_, model_.ffn};
+  }
   rope_tables_ = arena_.allocate_array<float>(batch_ * rope_table_floats(model_.head_dim));
+  if (!model_.window_rope_frequencies.empty())
+    window_rope_tables_ = arena_.allocate_array<float>(std::ssize(rope_tables_));
   position_ids_ = arena_.allocate_array<int32_t>(batch_);
   fit_workspace();
-}
-
-DecoderState::Buffer DecoderState::allocate(int64_t width) {
-  // An odd number of cache lines, or a tile's rows would all fall in the same cache sets.
-  const int64_t stride = (ceil_div(width, kLanes) | 1) * kLanes;
-  return {arena_.allocate_array<float>(batch_ * stride).data(), width, stride};
 }
 
 void DecoderState::fit_workspace() {
@@ -76,9 +53,13 @@ void DecoderState::fit_workspace() {
   for (const DecoderLayer& layer : model_.layers) {
     fit(model_.info.hidden,
         {layer.query.weights.format(), layer.key.weights.format(), layer.value.weights.format()});
-    fit(mixed_.width, {layer.output.weights.format()});
-    fit(model_.info.hidden, {layer.up.weights.format(), layer.gate.weights.format()});
-    fit(model_.ffn, {layer.down.weights.format()});
+    fit(model_.heads * model_.head_dim, {layer.output.weights.format()});
+    fit(model_.info.hidden, {layer.router.format()});
+    for (const FeedForward& ffn :
+         layer.experts.empty() ? std::span(&layer.ffn, 1) : std::span(layer.experts)) {
+      fit(model_.info.hidden, {ffn.up.weights.format(), ffn.gate.weights.format()});
+      fit(model_.ffn, {ffn.down.weights.format()});
+    }
   }
   workspace_ = arena_.allocate(bytes);
   workspace_threads_ = threads;
@@ -92,6 +73,7 @@ void DecoderState::embed(const Input& input, int64_t first, int64_t count) {
   const View x = residual_.rows({0, count});
   if (input.embeddings.absent()) {
     embedding(model_.embedding, input.ids.subspan(first, count), x, executor_);
+    if (model_.embedding_scale != 1) multiply(x, ConstView(&model_.embedding_scale, Dims{}), x, executor_);
   } else {
     const ConstView& given = input.embeddings;
     cast({row_at(given, first).data, given.dtype, x.shape, given.strides}, x, executor_);
@@ -99,14 +81,17 @@ void DecoderState::embed(const Input& input, int64_t first, int64_t count) {
 
   if (model_.positions.rows() > 0) {
     std::iota(position_ids_.begin(), position_ids_.end(), static_cast<int32_t>(position()));
-    const View learned(inner_.data, x.shape);
+    const View learned = update_.rows({0, count});
     embedding(model_.positions, position_ids_.first(count), learned, executor_);
     add(x, learned, x, executor_);
   }
   const DefaultFloatMode mode;
   for (int64_t token = 0; token < count; ++token) {
-    fill_rope_table(position() + token, model_.rope_frequencies, model_.pairing,
-                    &rope_tables_[token * rope_table_floats(model_.head_dim)]);
+    const int64_t at = token * rope_table_floats(model_.head_dim);
+    fill_rope_table(position() + token, model_.rope_frequencies, model_.pairing, &rope_tables_[at]);
+    if (!window_rope_tables_.empty())
+      fill_rope_table(position() + token, model_.window_rope_frequencies, model_.pairing,
+                      &window_rope_tables_[at]);
   }
 }
 
@@ -118,32 +103,44 @@ void DecoderState::attend(const DecoderLayer& layer, KvCache& cache, int64_t cou
                             projection(layer.value, values_.rows(all))};
   project(residual_.rows(all), &norm, qkv, workspace_, executor_);
 
-  const auto place = [&](const View& heads, const Norm& head_norm) {
-    if (!head_norm.weight.empty())
-      rms_norm(heads, optional_view(head_norm.weight), {model_.eps}, heads, executor_);
-    if (layer.rotates) apply_rope_tables(rope_tables_.data(), model_.pairing, heads, heads, executor_);
-  };
   const int64_t dim = model_.head_dim;
-  place(queries_.heads(all, dim), layer.query_norm);
-  place(keys_.heads(all, dim), layer.key_norm);
+  const float* tables =
+      (layer.window && !window_rope_tables_.empty() ? window_rope_tables_ : rope_tables_).data();
+  const auto place = [&](const TokenRows& projected, const Norm& own_norm) {
+    const View heads = projected.heads(all, dim);
+    if (!own_norm.weight.empty()) {
+      const View x = std::ssize(own_norm.weight) == dim ? heads : projected.rows(all);
+      rms_norm(x, optional_view(own_norm.weight), {model_.eps}, x, executor_);
+    }
+    if (layer.rotates) apply_rope_tables(tables, model_.pairing, heads, heads, executor_);
+  };
+  place(queries_, layer.query_norm);
+  place(keys_, layer.key_norm);
   cache.append(keys_.heads(all, dim), values_.heads(all, dim), executor_);
 
-  cached_attention(queries_.heads(needed, dim), cache, {{}, layer.window}, mixed_.heads(needed, dim),
-                   workspace_, executor_);
-  const Projection output = projection(layer.output, residual_.rows(needed), Epilogue::add);
-  project(mixed_.rows(needed), nullptr, {&output, 1}, workspace_, executor_);
+  cached_attention(queries_.heads(needed, dim), cache, {model_.attention_scale, layer.window},
+                   mixed_.heads(needed, dim), workspace_, executor_);
+  add_to_residual(mixed_.rows(needed), layer.output, layer.attention_post_norm, needed);
 }
 
 void DecoderState::feed_forward(const DecoderLayer& layer, Range tokens) {
+  if (experts_) return experts_->run(layer, residual_.rows(tokens), workspace_, executor_);
   const RowNorm norm = row_norm(layer.ffn_norm);
-  const View x = residual_.rows(tokens), inner = inner_.rows(tokens);
-  const bool gated = layer.gate.weights.rows() > 0;
-  const Projection gate_and_up[] = {
-      projection(layer.gate, inner),
-      projection(layer.up, inner, gated ? Epilogue::gate : Epilogue::activate, model_.activation)};
-  project(x, &norm, std::span(gate_and_up).last(gated ? 2 : 1), workspace_, executor_);
-  const Projection down = projection(layer.down, x, Epilogue::add);
-  project(inner, nullptr, {&down, 1}, workspace_, executor_);
+  project_up(residual_.rows(tokens), &norm, layer.ffn, model_.activation, inner_.rows(tokens), workspace_,
+             executor_);
+  add_to_residual(inner_.rows(tokens), layer.ffn.down, layer.ffn_post_norm, tokens);
+}
+
+void DecoderState::add_to_residual(const ConstView& x, const Dense& dense, const Norm& post_norm,
+                                   Range tokens) {
+  const View residual = residual_.rows(tokens), update = update_.rows(tokens);
+  const bool is_direct = post_norm.weight.empty();
+  const Projection product =
+      is_direct ? projection(dense, residual, Epilogue::add) : projection(dense, update);
+  project(x, nullptr, {&product, 1}, workspace_, executor_);
+  if (is_direct) return;
+  rms_norm(update, optional_view(post_norm.weight), {model_.eps}, update, executor_);
+  add(residual, update, residual, executor_);
 }
 
 void DecoderState::emit(Output output, Range tokens, float* out) {

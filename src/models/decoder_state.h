@@ -1,7 +1,6 @@
 #pragma once
 
-#include "kernels/linear/project.h"
-#include "models/decoder.h"
+#include "models/experts.h"
 
 namespace kernlet {
 
@@ -16,23 +15,13 @@ class DecoderState final : public SequenceState {
   void rewind(int64_t position) override;
 
  private:
-  // Rows of floats, one for each token of a batch.
-  struct Buffer {
-    float* data;
-    int64_t width;
-    int64_t stride;
-
-    View rows(Range tokens) const;
-    View heads(Range tokens, int64_t head_dim) const;
-  };
-
-  Buffer allocate(int64_t width);
   void fit_workspace();
   RowNorm row_norm(const Norm& norm) const;
 
   void embed(const Input& input, int64_t first, int64_t count);
   void attend(const DecoderLayer& layer, KvCache& cache, int64_t count, Range needed);
   void feed_forward(const DecoderLayer& layer, Range tokens);
+  void add_to_residual(const ConstView& x, const Dense& dense, const Norm& post_norm, Range tokens);
   void emit(Output output, Range tokens, float* out);
 
   std::shared_ptr<const Decoder> decoder_;
@@ -42,8 +31,9 @@ class DecoderState final : public SequenceState {
   int64_t batch_;
 
   Arena arena_;
-  Buffer residual_, queries_, keys_, values_, mixed_, inner_;
-  std::span<float> rope_tables_;
+  TokenRows residual_, update_, queries_, keys_, values_, mixed_, inner_;
+  std::optional<ExpertMixer> experts_;
+  std::span<float> rope_tables_, window_rope_tables_;
   std::span<int32_t> position_ids_;
   Workspace workspace_;
   int workspace_threads_ = 0;

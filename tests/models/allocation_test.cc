@@ -40,8 +40,8 @@ namespace kernlet {
 namespace {
 
 TEST(Allocations, ThereAreNoneAfterASessionIsMade) {
-  for (const bool classic : {false, true}) {
-    const auto model = random_decoder(classic, weight_formats());
+  for (const DecoderKind kind : kDecoderKinds) {
+    const auto model = random_decoder(kind, weight_formats());
     const std::vector<int32_t> prompt = random_ids(*model, 270);
     ThreadPool pool(3);
     Floats logits(model->info.vocabulary);

@@ -8,18 +8,29 @@
 namespace kernlet {
 namespace {
 
-class DecoderBits : public testing::TestWithParam<KvType> {};
+struct Variant {
+  const char* name;
+  DecoderKind kind;
+  KvType kv;
+};
 
-INSTANTIATE_TEST_SUITE_P(Caches, DecoderBits, testing::Values(KvType::f32, KvType::f16, KvType::int8),
-                         [](const auto& test) { return std::string(name(test.param)); });
+class DecoderBits : public testing::TestWithParam<Variant> {};
+
+INSTANTIATE_TEST_SUITE_P(Kinds, DecoderBits,
+                         testing::Values(Variant{"classic_f32", DecoderKind::classic, KvType::f32},
+                                         Variant{"gated_f16", DecoderKind::gated, KvType::f16},
+                                         Variant{"gated_int8", DecoderKind::gated, KvType::int8},
+                                         Variant{"post_norms", DecoderKind::post_norms, KvType::f16},
+                                         Variant{"experts", DecoderKind::experts, KvType::f16}),
+                         [](const auto& test) { return std::string(test.param.name); });
 
 TEST_P(DecoderBits, DoNotDependOnThreadsBatchingOrTheTunedTarget) {
-  const auto model = random_decoder(GetParam() == KvType::f32, weight_formats());
+  const auto model = random_decoder(GetParam().kind, weight_formats());
   // Longer than one of the decoder's own batches, and than two chunks of keys.
   const std::vector<int32_t> ids = random_ids(*model, 280);
   const auto logits = [&](int threads, size_t batch) {
     ThreadPool pool(threads);
-    DecoderState state(model, {{}, GetParam()}, pool);
+    DecoderState state(model, {{}, GetParam().kv}, pool);
     Floats all;
     for (size_t first = 0; first < ids.size(); first += batch) {
       const Floats part =
@@ -42,6 +53,23 @@ TEST_P(DecoderBits, DoNotDependOnThreadsBatchingOrTheTunedTarget) {
   });
 }
 
+TEST(Experts, OneThatNoTokenChoosesIsNotRead) {
+  const auto model = random_decoder(DecoderKind::experts, {Format::q8_0});
+  const std::vector<int32_t> ids = random_ids(*model, 9);
+  // Equal scores choose the first three.
+  const Floats zeros(size_t{5} * 256);
+  for (DecoderLayer& layer : model->layers) layer.router = Weights(ConstView(zeros.data(), {5, 256}));
+  DecoderState state(model, {}, default_executor());
+  const Floats expected = feed(state, *model, ids);
+  const Floats nans(size_t{256} * 256, NAN);
+  const Weights poison(ConstView(nans.data(), {256, 256}));
+  for (const int expert : {4, 3, 2}) {
+    model->layers[0].experts[expert].down.weights = poison;
+    DecoderState poisoned(model, {}, default_executor());
+    EXPECT_EQ(feed(poisoned, *model, ids) == expected, expert >= 3);
+  }
+}
+
 class Decoding : public testing::Test {
  protected:
   Floats last_logits(std::span<const int32_t> fed, const Progress& progress = {}) {
@@ -50,7 +78,7 @@ class Decoding : public testing::Test {
     return logits;
   }
 
-  std::shared_ptr<Decoder> model = random_decoder(false, {Format::q8_0});
+  std::shared_ptr<Decoder> model = random_decoder(DecoderKind::gated, {Format::q8_0});
   std::vector<int32_t> ids = random_ids(*model, 270);
   ThreadPool pool{2};
   DecoderState state{model, {300}, pool};

@@ -53,22 +53,22 @@ Floats unfused_logits(const Decoder& model, std::span<const int32_t> ids) {
     add_to_x(dense(q, layer.output));
 
     input = normalized(x, layer.ffn_norm);
-    Floats up = dense(input, layer.up);
-    if (layer.gate.weights.rows() > 0) {
-      Floats gate = dense(input, layer.gate);
+    Floats up = dense(input, layer.ffn.up);
+    if (layer.ffn.gate.weights.rows() > 0) {
+      Floats gate = dense(input, layer.ffn.gate);
       gated_activation(model.activation, rows(gate), rows(up), rows(up));
     } else {
       gelu_tanh(rows(up), rows(up));
     }
-    add_to_x(dense(up, layer.down));
+    add_to_x(dense(up, layer.ffn.down));
   }
   return product(normalized(x, model.final_norm), model.head);
 }
 
 TEST(Fusion, ChangesNoBit) {
-  for (const bool classic : {false, true}) {
+  for (const DecoderKind kind : {DecoderKind::classic, DecoderKind::gated}) {
     for (const auto& formats : {weight_formats(), std::vector{Format::q4_0}}) {
-      const auto model = random_decoder(classic, formats);
+      const auto model = random_decoder(kind, formats);
       for (const int64_t tokens : {1, 27}) {
         const std::vector<int32_t> ids = random_ids(*model, tokens);
         on_every_target([&] {
@@ -82,7 +82,7 @@ TEST(Fusion, ChangesNoBit) {
 
 TEST(Fusion, ADecodedLayerTakesFourDispatches) {
   // In f32 every projection is large enough for a team, and nothing else is.
-  const auto model = random_decoder(false, {Format::f32});
+  const auto model = random_decoder(DecoderKind::gated, {Format::f32});
   LentExecutor executor(2);
   DecoderState state(model, {}, executor);
   Floats hidden(256);

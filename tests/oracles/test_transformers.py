@@ -2,7 +2,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, Gemma3Config, Gemma3ForConditionalGeneration
 
 import kernlet
 from checkpoints import CONFIGS, Checkpoint
@@ -31,6 +31,10 @@ def their_logits(model, ids):
         ("qwen2", {"use_sliding_window": True, "sliding_window": 20, "max_window_layers": 1}),
         ("qwen2", {"use_sliding_window": False, "sliding_window": 20, "max_window_layers": 1}),
         ("qwen3", {"attention_bias": True}),
+        ("gemma3", {"query_pre_attn_scalar": 20, "sliding_window_pattern": 2, "rope_local_base_freq": 500.0}),
+        ("mixtral", {"sliding_window": 20}),
+        ("qwen3-moe", {"norm_topk_prob": False, "use_sliding_window": True, "sliding_window": 20}),
+        ("olmoe", {"norm_topk_prob": True, "num_key_value_heads": 2}),
         ("smollm3", {"use_sliding_window": True, "sliding_window": 20, "no_rope_layer_interval": 2}),
     ],
 )
@@ -42,6 +46,17 @@ def test_random_models(family, changes, tmp_path):
     model.save_pretrained(tmp_path / "theirs", max_shard_size="100KB")
     for source in (folder, tmp_path / "theirs"):
         assert abs(logits_of(source) - expected).max() < 1e-4
+
+
+@pytest.mark.parametrize("original_names", [True, False])
+def test_gemma_with_a_vision_model_around_it(original_names, tmp_path):
+    text = load(Checkpoint.random("gemma3").save(tmp_path / "text"))
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    config = Gemma3Config(text_config=text.config.to_dict(), vision_config=vision, mm_tokens_per_image=4)
+    whole = Gemma3ForConditionalGeneration(config).requires_grad_(False)
+    whole.model.language_model.load_state_dict(text.model.state_dict())
+    whole.save_pretrained(tmp_path / "whole", save_original_format=original_names)
+    assert abs(logits_of(tmp_path / "whole") - their_logits(whole, TOKENS)).max() < 1e-4
 
 
 @pytest.mark.parametrize(

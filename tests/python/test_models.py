@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import kernlet
-from checkpoints import CONFIGS, Checkpoint
+from checkpoints import CONFIGS, Checkpoint, stack_experts
 from command import run_example
 from comparisons import TOKENS, logits_of, relative_error
 from kernlet.bench.workloads.random_models import Shape, write_model
@@ -30,6 +30,30 @@ def test_both_kinds_of_file_give_one_model(family, tmp_path):
     checkpoint = Checkpoint.random(family)
     from_gguf = logits_of(checkpoint.as_gguf().save(tmp_path / "model.gguf"))
     assert relative_error(from_gguf, logits_of(checkpoint.save(tmp_path))) < 1e-5
+
+
+def test_every_way_to_store_experts_gives_the_same_bits(tmp_path):
+    checkpoint = Checkpoint.random("olmoe")
+    expected, file = logits_of(checkpoint.save(tmp_path / "single")), checkpoint.as_gguf()
+    stacked = checkpoint.tensors = stack_experts(checkpoint.tensors)
+    for layer in (0, 1):
+        prefix = f"model.layers.{layer}.mlp.experts"
+        gate, up, down = (stacked.pop(f"{prefix}.{part}_proj.weight") for part in ("gate", "up", "down"))
+        stacked |= {f"{prefix}.gate_up_proj": np.concatenate([gate, up], 1), f"{prefix}.down_proj": down}
+    assert_array_equal(logits_of(checkpoint.save(tmp_path / "stacked")), expected)
+
+    gate, up = (file.tensors.pop(f"blk.0.ffn_{part}_exps.weight") for part in ("gate", "up"))
+    file.tensors["blk.0.ffn_gate_up_exps.weight"] = np.concatenate([gate, up], 1)
+    for part in ("gate", "up", "down"):
+        each = enumerate(file.tensors.pop(f"blk.1.ffn_{part}_exps.weight"))
+        file.tensors |= {f"blk.1.ffn_{part}.{number}.weight": matrix for number, matrix in each}
+    assert_array_equal(logits_of(file.save(tmp_path / "model.gguf")), expected)
+
+
+def test_a_damaged_router_gives_nan(tmp_path):
+    checkpoint = Checkpoint.random("mixtral")
+    checkpoint.tensors["model.layers.1.block_sparse_moe.gate.weight"][3, 0] = np.nan
+    assert np.isnan(logits_of(checkpoint.save(tmp_path))).all()
 
 
 def test_shards_and_parts_give_the_same_bits_as_one_file(tmp_path, folder):

@@ -1,6 +1,7 @@
 """Small checkpoints, written with the safetensors and gguf packages."""
 
 import json
+import re
 from dataclasses import dataclass, field
 
 import gguf
@@ -40,6 +41,31 @@ CONFIGS = {
         "mistral-window": {"model_type": "mistral", "sliding_window": 24},
         "qwen2": {"model_type": "qwen2", "rope_theta": 1e6},
         "qwen3": {"model_type": "qwen3", "head_dim": 32, "tie_word_embeddings": True},
+        "gemma3": {
+            "model_type": "gemma3_text",
+            "num_hidden_layers": 7,
+            "head_dim": 32,
+            "query_pre_attn_scalar": 32,
+            "sliding_window": 24,
+            "rope_theta": 1e6,
+            "rope_scaling": {"rope_type": "linear", "factor": 8.0},
+            "tie_word_embeddings": True,
+        },
+        "mixtral": {"model_type": "mixtral", "num_local_experts": 4, "num_experts_per_tok": 2},
+        "qwen3-moe": {
+            "model_type": "qwen3_moe",
+            "head_dim": 32,
+            "num_experts": 6,
+            "num_experts_per_tok": 3,
+            "moe_intermediate_size": 32,
+            "norm_topk_prob": True,
+        },
+        "olmoe": {
+            "model_type": "olmoe",
+            "num_key_value_heads": 4,
+            "num_experts": 6,
+            "num_experts_per_tok": 3,
+        },
     }.items()
 } | {
     "gpt2": {
@@ -59,6 +85,30 @@ def _head_dim(config):
     return config.get("head_dim", config["hidden_size"] // config["num_attention_heads"])
 
 
+def _experts(config):
+    return config.get("num_experts", config.get("num_local_experts", 0))
+
+
+def _ffn_shapes(config):
+    hidden, ffn = config["hidden_size"], config.get("moe_intermediate_size", config["intermediate_size"])
+    block, names = "mlp", ("gate_proj", "up_proj", "down_proj")
+    if config["model_type"] == "mixtral":
+        block, names = "block_sparse_moe", ("w1", "w3", "w2")
+    shapes = dict(zip(names, [(ffn, hidden), (ffn, hidden), (hidden, ffn)], strict=True))
+    if not (count := _experts(config)):
+        return {f"{block}.{name}": shape for name, shape in shapes.items()}
+    each = {f"{block}.experts.{n}.{name}": shape for n in range(count) for name, shape in shapes.items()}
+    return each | {f"{block}.gate": (count, hidden)}
+
+
+def stack_experts(tensors):
+    """With each layer's experts as one tensor, whose name has no number."""
+    stacks = {}
+    for name, tensor in tensors.items():
+        stacks.setdefault(re.sub(r"experts\.\d+", "experts", name), []).append(tensor)
+    return {name: np.stack(stack) if "experts" in name else stack[0] for name, stack in stacks.items()}
+
+
 def _gpt2_shapes(config):
     hidden = config["n_embd"]
     modules = {"ln_f": (hidden,)}
@@ -74,11 +124,11 @@ def _gpt2_shapes(config):
 
 
 def _llama_shapes(config):
-    hidden, ffn, dim = config["hidden_size"], config["intermediate_size"], _head_dim(config)
+    hidden, dim = config["hidden_size"], _head_dim(config)
     queries, keys = config["num_attention_heads"] * dim, config["num_key_value_heads"] * dim
     matrices = {f"self_attn.{name}_proj": (keys, hidden) for name in "kv"}
     matrices |= {"self_attn.q_proj": (queries, hidden), "self_attn.o_proj": (hidden, queries)}
-    matrices |= {"mlp.gate_proj": (ffn, hidden), "mlp.up_proj": (ffn, hidden), "mlp.down_proj": (hidden, ffn)}
+    matrices |= _ffn_shapes(config)
     parts = {"input_layernorm.weight": (hidden,), "post_attention_layernorm.weight": (hidden,)}
     for name, shape in matrices.items():
         parts[f"{name}.weight"] = shape
@@ -86,8 +136,12 @@ def _llama_shapes(config):
             config["model_type"] == "qwen2" and name[-6] in "qkv"
         ):
             parts[f"{name}.bias"] = shape[:1]
-    if config["model_type"] == "qwen3":
+    if config["model_type"] in ("qwen3", "qwen3_moe", "gemma3_text"):
         parts |= {"self_attn.q_norm.weight": (dim,), "self_attn.k_norm.weight": (dim,)}
+    if config["model_type"] == "olmoe":
+        parts |= {"self_attn.q_norm.weight": (queries,), "self_attn.k_norm.weight": (keys,)}
+    if config["model_type"] == "gemma3_text":
+        parts |= {f"{side}_feedforward_layernorm.weight": (hidden,) for side in ("pre", "post")}
 
     shapes = {"model.embed_tokens.weight": (config["vocab_size"], hidden), "model.norm.weight": (hidden,)}
     if not config["tie_word_embeddings"]:
@@ -108,10 +162,13 @@ class Checkpoint:
         """Large enough values that attention is sharp, and that no norm or bias can be left out unseen."""
         config = CONFIGS[family] | changes
         random = np.random.default_rng(0)
+        is_plain = family != "gemma3"  # whose norms add 1 themselves
         tensors = {}
         for name, shape in (_gpt2_shapes if family == "gpt2" else _llama_shapes)(config).items():
             noise = random.standard_normal(shape, np.float32)
-            tensors[name] = noise * shape[1] ** -0.5 if len(shape) == 2 else noise / 4 + ("weight" in name)
+            tensors[name] = (
+                noise * shape[1] ** -0.5 if len(shape) == 2 else noise / 4 + (is_plain and "weight" in name)
+            )
         return cls(config, tensors)
 
     def save(self, folder, shards=1):
@@ -131,12 +188,16 @@ class Checkpoint:
         """In llama.cpp's conventions."""
         config = self.config
         classic = config["model_type"] == "gpt2"
-        architecture = config["model_type"].replace("mistral", "llama")
+        architecture = (
+            re.sub("mi[sx]tral", "llama", config["model_type"]).replace("_text", "").replace("_", "")
+        )
         settings = _gpt2_settings(config) if classic else _llama_settings(config)
         number = next(key for key, name in gguf.MODEL_ARCH_NAMES.items() if name == architecture)
         names = gguf.get_tensor_name_map(number, settings["block_count"])
         tensors = {}
-        for name, tensor in self.tensors.items():
+        for name, tensor in stack_experts(self.tensors).items():
+            if architecture == "gemma3" and name.endswith("norm.weight"):
+                tensor = tensor + 1
             if classic and ".c_" in name:
                 tensor = tensor.T
             if architecture in ("llama", "smollm3") and ("q_proj" in name or "k_proj" in name):
@@ -175,6 +236,10 @@ def _llama_settings(config):
         "attention.layer_norm_rms_epsilon": config["rms_norm_eps"],
         "rope.freq_base": config["rope_theta"],
     }
+    if count := _experts(config):
+        settings |= {"expert_count": count, "expert_used_count": config["num_experts_per_tok"]}
+    if "moe_intermediate_size" in config:
+        settings["expert_feed_forward_length"] = config["moe_intermediate_size"]
     if config.get("sliding_window"):
         settings["attention.sliding_window"] = config["sliding_window"]
     if config.get("rope_scaling", {}).get("rope_type") == "linear":

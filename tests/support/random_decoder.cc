@@ -2,7 +2,8 @@
 
 namespace kernlet {
 
-std::shared_ptr<Decoder> random_decoder(bool classic, const std::vector<Format>& formats) {
+std::shared_ptr<Decoder> random_decoder(DecoderKind kind, const std::vector<Format>& formats) {
+  const bool classic = kind == DecoderKind::classic;
   constexpr int64_t kHidden = 256, kVocabulary = 100;
   auto decoder = std::make_shared<Decoder>();
   decoder->info = {"test", kVocabulary, kHidden, 2, 600, 0};
@@ -15,6 +16,17 @@ std::shared_ptr<Decoder> random_decoder(bool classic, const std::vector<Format>&
   decoder->activation = classic ? Activation::gelu_tanh : Activation::silu;
   decoder->rope_frequencies.resize(classic ? 0 : 16);
   rope_frequencies(1e4, {}, decoder->rope_frequencies);
+
+  if (kind == DecoderKind::post_norms) {
+    decoder->embedding_scale = 16;
+    decoder->attention_scale = 0.1F;
+    decoder->window_rope_frequencies.resize(16);
+    rope_frequencies(100, {}, decoder->window_rope_frequencies);
+  } else if (kind == DecoderKind::experts) {
+    decoder->ffn = 256;
+    decoder->experts = 5;
+    decoder->experts_used = 3;
+  }
 
   uint64_t seed = 0;
   const auto norm = [&](int64_t length) {
@@ -40,13 +52,20 @@ std::shared_ptr<Decoder> random_decoder(bool classic, const std::vector<Format>&
     layer.value = dense(decoder->kv_heads * 32, kHidden);
     layer.output = dense(kHidden, kHidden);
     layer.ffn_norm = norm(kHidden);
-    layer.up = dense(512, kHidden);
-    layer.down = dense(kHidden, 512);
+    layer.experts.resize(decoder->experts);
+    if (decoder->experts > 0) layer.router = random_weights(Format::f32, decoder->experts, kHidden, ++seed);
+    for (FeedForward& ffn : layer.experts.empty() ? std::span(&layer.ffn, 1) : std::span(layer.experts)) {
+      ffn.up = dense(decoder->ffn, kHidden);
+      ffn.down = dense(kHidden, decoder->ffn);
+      if (!classic) ffn.gate = dense(decoder->ffn, kHidden);
+    }
     layer.rotates = !classic;
     if (classic) continue;
-    layer.gate = dense(512, kHidden);
-    layer.query_norm.weight = gaussian_floats(32, ++seed);
-    layer.key_norm.weight = gaussian_floats(32, ++seed);
+    layer.query_norm.weight = gaussian_floats(decoder->experts > 0 ? kHidden : 32, ++seed);
+    layer.key_norm.weight = gaussian_floats(decoder->experts > 0 ? decoder->kv_heads * 32 : 32, ++seed);
+    if (kind != DecoderKind::post_norms) continue;
+    layer.attention_post_norm = norm(kHidden);
+    layer.ffn_post_norm = norm(kHidden);
   }
   decoder->layers[0].window = 20;
   return decoder;
