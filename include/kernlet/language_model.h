@@ -84,6 +84,12 @@ class LanguageModel {
   /// The executor must outlive the session.
   Session session(const SessionOptions& options = {}, Executor& executor = default_executor()) const;
 
+  /// Appends ids[i] to sessions[i], which are up to 1024 different sessions of this model. They share each
+  /// read of the weights, except in Mamba. `logits` receives [sessions, vocabulary], with the bits that
+  /// feed() gives. It runs on the first session's executor, and allocates nothing. If it throws, no session
+  /// has changed.
+  void step(std::span<Session* const> sessions, std::span<const int32_t> ids, std::span<float> logits) const;
+
  private:
   std::shared_ptr<const Network> network_;
 };

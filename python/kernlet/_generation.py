@@ -1,14 +1,14 @@
-"""The loop from a prompt to text."""
+"""One reply: from logits to tokens, and from those to text."""
 
 import secrets
-import time
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from kernlet import _core
-from kernlet._arguments import optional_real, optional_whole, real, whole
+from kernlet._arguments import Array, optional_real, optional_whole, real, whole
 from kernlet._core import Error
-from kernlet._session import Progress, Session
 from kernlet._tokenizer import TextStream, Tokenizer
 
 
@@ -48,20 +48,17 @@ class Generation(Iterator[str]):
 
     def __init__(
         self,
-        session: Session,
+        vocabulary: int,
         tokenizer: Tokenizer,
         prompt: list[int],
         continues_text: bool,
         sampling: Sampling,
-        progress: Progress | None,
     ) -> None:
         self._max_tokens = whole("generate", "max_tokens", sampling.max_tokens)
         if self._max_tokens < 0:
             raise Error(f"generate: max_tokens is {self._max_tokens}; expected 0 or more")
         if not prompt:
             raise Error("generate: the prompt is empty")
-        if (needed := session.position + len(prompt)) > session.context:
-            raise Error(f"the context is full: {needed} tokens of prompt do not fit in {session.context}")
         seed = (
             secrets.randbits(64)
             if sampling.seed is None
@@ -70,52 +67,68 @@ class Generation(Iterator[str]):
         top_k = optional_whole("generate", "top_k", sampling.top_k)
         top_p = optional_real("generate", "top_p", sampling.top_p)
         temperature = real("generate", "temperature", sampling.temperature)
-        self._sampler = _core.Sampler(session._vocabulary, temperature, top_k, top_p, seed)
+        self._sampler = _core.Sampler(vocabulary, temperature, top_k, top_p, seed)
 
-        #: How many tokens of prompt were read, and how long that took.
+        self._prompt, self._stop_ids = prompt, tokenizer.stop_ids
+        self._stream, self._stops = TextStream(tokenizer, continues_text), _StopStrings(sampling.stop)
+        self._pieces: deque[str] = deque()
+        self._error: Error | None = None
+        # Makes one token or more. It is None again once the reply has ended.
+        self._advance: Callable[[Generation], None] | None = None
+
+        #: How many tokens of prompt an earlier call had read, how many more were, and how long that took.
+        self.reused_tokens = 0
         self.prompt_tokens = len(prompt)
         self.prompt_seconds = 0.0
-        #: The tokens generated. The first comes with the prompt; `decode_seconds` is for the others.
+        #: The tokens generated, which may be ahead of the text. The first comes with the prompt;
+        #: `decode_seconds` is for the others.
         self.ids: list[int] = []
         self.decode_seconds = 0.0
+        #: How many of them speculation gave, without a step of their own.
+        self.guessed_tokens = 0
         #: Once it has ended: "stop" for an end token or a stop string, or "length" for max_tokens.
         self.finish_reason: str | None = None
-        tokens = self._tokens(session, prompt, tokenizer.stop_ids, progress)
-        self._pieces = filter(
-            None, self._text(tokens, TextStream(tokenizer, continues_text), _StopStrings(sampling.stop))
-        )
 
     def __next__(self) -> str:
-        return next(self._pieces)
+        while not self._pieces and self._advance:
+            with self._keeping_errors():
+                self._advance(self)
+        if self._pieces:
+            return self._pieces.popleft()
+        error, self._error = self._error, None
+        raise error or StopIteration
 
-    def _tokens(
-        self, session: Session, prompt: list[int], stop_ids: frozenset[int], progress: Progress | None
-    ) -> Iterator[int]:
-        while len(self.ids) < self._max_tokens:
-            if self.ids and session.position == session.context:
-                raise Error(f"the context is full at {session.context} tokens")
-            start = time.perf_counter()
-            logits = session.feed(self.ids[-1:]) if self.ids else session.feed(prompt, progress=progress)
-            token = self._sampler.sample(logits)
-            if self.ids:
-                self.decode_seconds += time.perf_counter() - start
-            else:
-                self.prompt_seconds = time.perf_counter() - start
-            self.ids.append(token)
-            if token in stop_ids:
-                self.finish_reason = "stop"
-                return
-            yield token
-        self.finish_reason = "length"
+    def _start(self, advance: Callable[["Generation"], None]) -> None:
+        if self._max_tokens == 0:
+            self._end("length")
+        else:
+            self._advance = advance
 
-    def _text(self, tokens: Iterator[int], stream: TextStream, stops: _StopStrings) -> Iterator[str]:
+    def _take(self, logits: Array) -> int:
+        token: int = self._sampler.sample(logits)
+        self.ids.append(token)
+        if token not in self._stop_ids:
+            self._add_text(self._stops.push(self._stream.push(token)))
+        if token in self._stop_ids or self._stops.found:
+            self._end("stop")
+        elif len(self.ids) == self._max_tokens:
+            self._end("length")
+        return token
+
+    @contextmanager
+    def _keeping_errors(self) -> Iterator[None]:
+        """An error ends the reply, and is raised once the text before it has been read."""
         try:
-            for token in tokens:
-                yield stops.push(stream.push(token))
-                if stops.found:
-                    self.finish_reason = "stop"
-                    return
-        except Error:
-            yield stops.push(stream.flush()) + stops.held
-            raise
-        yield stops.push(stream.flush()) + stops.held
+            yield
+        except Error as error:
+            self._error = error
+            self._end(None)
+
+    def _add_text(self, text: str) -> None:
+        if text:
+            self._pieces.append(text)
+
+    def _end(self, reason: str | None) -> None:
+        if not self._stops.found:
+            self._add_text(self._stops.push(self._stream.flush()) + self._stops.held)
+        self.finish_reason, self._advance = reason, None

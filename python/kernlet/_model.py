@@ -1,17 +1,29 @@
 """A language model's weights and tokenizer."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
+from typing import Any, overload
 
 from kernlet import _core
-from kernlet._arguments import choice, target_format, whole
+from kernlet._arguments import Array, Tensor, choice, format_name, optional_whole, target_format
 from kernlet._core import Error
+from kernlet._decoding import Alone, KeptSession, Together
 from kernlet._generation import Generation, Sampling
 from kernlet._hub import Source, locate
-from kernlet._session import Progress, Session
+from kernlet._session import Progress, Session, step
 from kernlet._tokenizer import Messages, Tokenizer
 
 DEFAULT_MAX_TOKENS = 256
+# A session takes memory only as it fills, so one that may serve the next call starts with room for it.
+_FIRST_CONTEXT = 4096
+
+
+def _is_list_of_prompts(given: Any) -> bool:
+    return (
+        isinstance(given, list | tuple) and bool(given) and all(isinstance(each, Sequence) for each in given)
+    )
 
 
 class LanguageModel:
@@ -37,6 +49,8 @@ class LanguageModel:
             weights = target_format("LanguageModel", "weights", "q8_0" if weights == "int8" else weights)
         self._path = locate(source)
         self._model = _core.LanguageModel.load(self._path, weights, mode, progress)
+        # The session of the last reply. A deque, since threads can take from one and add to it at once.
+        self._spare: deque[KeptSession] = deque(maxlen=1)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -67,9 +81,47 @@ class LanguageModel:
         """
         return Session(self._model, context, kv)
 
+    def step(self, sessions: Sequence[Session], ids: Tensor) -> Array:
+        """Appends one token to each session, sharing each read of the weights. Returns [sessions, vocab]."""
+        return step(self._model, sessions, ids)
+
+    @overload
     def generate(
         self,
         prompt_or_messages: str | Messages,
+        max_tokens: int = ...,
+        temperature: float = ...,
+        top_k: int | None = ...,
+        top_p: float | None = ...,
+        stop: str | Iterable[str] = ...,
+        seed: int | None = ...,
+        *,
+        context: int | None = ...,
+        kv: str = ...,
+        speculate: bool = ...,
+        progress: Progress | None = ...,
+    ) -> Generation: ...
+
+    @overload
+    def generate(
+        self,
+        prompt_or_messages: Sequence[str | Messages],
+        max_tokens: int = ...,
+        temperature: float = ...,
+        top_k: int | None = ...,
+        top_p: float | None = ...,
+        stop: str | Iterable[str] = ...,
+        seed: int | None = ...,
+        *,
+        context: int | None = ...,
+        kv: str = ...,
+        speculate: bool = ...,
+        progress: Progress | None = ...,
+    ) -> list[Generation]: ...
+
+    def generate(
+        self,
+        prompt_or_messages: Any,
         max_tokens: int = DEFAULT_MAX_TOKENS,
         temperature: float = 0.0,
         top_k: int | None = None,
@@ -79,26 +131,56 @@ class LanguageModel:
         *,
         context: int | None = None,
         kv: str = "f16",
+        speculate: bool = True,
         progress: Progress | None = None,
-    ) -> Generation:
+    ) -> Generation | list[Generation]:
         """Yields text that continues a string, or that answers messages put in the model's chat template.
 
         It ends at an end token, before a `stop` string, or after `max_tokens`. The context is by default
         as long as that needs, up to the trained length; if it fills, the iterator raises `Error`.
+
+        A list of prompts gives a list of iterators, which advance together. For one prompt, what it shares
+        with the last call is not read again, and `speculate` checks several guessed tokens in a step.
+        None of that changes the text.
         """
-        prompt = self._encode(prompt_or_messages)
-        if context is None:
-            needed = len(prompt) + whole("generate", "max_tokens", max_tokens)
-            context = min(max(needed, 1), self.trained_context)
+        if not isinstance(stop, str) and isinstance(stop, Iterable):
+            stop = tuple(stop)
         sampling = Sampling(max_tokens, temperature, top_k, top_p, stop, seed)
-        return Generation(
-            self.session(context, kv),
-            self.tokenizer,
-            prompt,
-            isinstance(prompt_or_messages, str),
-            sampling,
-            progress,
+        context, kv = optional_whole("generate", "context", context), format_name("generate", "kv", kv)
+        if not _is_list_of_prompts(prompt_or_messages):
+            reply = self._reply(prompt_or_messages, sampling, context)
+            kept = self._spare_or_new(reply, context, kv)
+            reply._start(Alone(kept, self._spare.append, speculate, progress))
+            return reply
+        replies = [self._reply(prompt, sampling, context) for prompt in prompt_or_messages]
+        together = Together(
+            replies, lambda reply: self._new(context or self._needed(reply), kv), self.step, progress
         )
+        for reply in replies:
+            reply._start(together)
+        return replies
+
+    def _reply(self, given: str | Messages, sampling: Sampling, context: int | None) -> Generation:
+        prompt = self._encode(given)
+        reply = Generation(self.vocab_size, self.tokenizer, prompt, isinstance(given, str), sampling)
+        if len(prompt) > (limit := self.trained_context if context is None else context):
+            raise Error(f"the context is full: {len(prompt)} tokens of prompt do not fit in {limit}")
+        return reply
+
+    def _needed(self, reply: Generation) -> int:
+        return min(len(reply._prompt) + reply._max_tokens, self.trained_context)
+
+    def _new(self, context: int, kv: str) -> KeptSession:
+        return KeptSession(self.session(context, kv), kv, self._model.info.family != "mamba")
+
+    def _spare_or_new(self, reply: Generation, context: int | None, kv: str) -> KeptSession:
+        lowest, highest = context or self._needed(reply), context or self.trained_context
+        with suppress(IndexError):
+            spare = self._spare.pop()
+            if spare.kv == kv and lowest <= spare.session.context <= highest:
+                return spare
+            del spare  # so that its memory is free for the next
+        return self._new(min(max(_FIRST_CONTEXT, lowest + lowest // 2), highest), kv)
 
     def _encode(self, prompt: str | Messages) -> list[int]:
         if isinstance(prompt, str):

@@ -1,6 +1,6 @@
 """One sequence of a language model, in token ids."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -80,3 +80,13 @@ class Session:
         if tokens.ndim != 1:
             raise Error(f"{operation}: ids have shape {list(tokens.shape)}; expected a list of them")
         return tokens
+
+
+def step(model: Any, sessions: Sequence[Session], ids: Tensor) -> Array:
+    if not (isinstance(sessions, Sequence) and sessions and all(isinstance(s, Session) for s in sessions)):
+        raise Error(f"step: got {sessions!r:.60}; expected a list of sessions")
+    if len(set(sessions)) < len(sessions):
+        raise Error("step: a session is given twice")
+    logits = np.empty((len(sessions), model.info.vocabulary), np.float32)
+    model.step([each._session for each in sessions], sessions[0]._sequence("step", ids), logits.reshape(-1))
+    return logits

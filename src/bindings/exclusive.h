@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 
 #include "core/require.h"
 
@@ -12,19 +13,26 @@ class Exclusive {
  public:
   Exclusive(const char* name, T value) : name_(name), value_(std::move(value)) {}
 
+  struct Release {
+    void operator()(std::atomic<bool>* busy) const { *busy = false; }
+  };
+  struct Loan {
+    T* value;
+    std::unique_ptr<std::atomic<bool>, Release> held;
+  };
+
+  Loan borrow() {
+    require(!busy_.exchange(true), "the ", name_, " is in use by another call; give each thread its own");
+    return {&value_, {&busy_, {}}};
+  }
+
   template <class Body>
   auto use(const Body& body) {
-    require(!busy_.exchange(true), "the ", name_, " is in use by another call; give each thread its own");
-    const Release release{busy_};
-    return body(value_);
+    const Loan loan = borrow();
+    return body(*loan.value);
   }
 
  private:
-  struct Release {
-    std::atomic<bool>& busy;
-    ~Release() { busy = false; }
-  };
-
   const char* name_;
   T value_;
   std::atomic<bool> busy_ = false;

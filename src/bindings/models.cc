@@ -2,6 +2,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include <chrono>
 
@@ -50,8 +51,20 @@ nb::object to_python(const Json& value) {
   return elements;
 }
 
+using Held = Exclusive<Session>;
+
+void step(const LanguageModel& model, const std::vector<Held*>& given, const Flat<const int32_t>& ids,
+          const Flat<float>& out) {
+  std::vector<Held::Loan> loans(given.size());
+  std::vector<Session*> sessions(given.size());
+  for (size_t index = 0; index < given.size(); ++index) {
+    loans[index] = given[index]->borrow();
+    sessions[index] = loans[index].value;
+  }
+  model.step(sessions, span(ids), span(out));
+}
+
 void bind_session(nb::module_& module) {
-  using Held = Exclusive<Session>;
   const auto callback = nb::arg().none();
   nb::class_<Held>(module, "Session")
       .def(
@@ -107,6 +120,7 @@ void bind_models(nb::module_& module) {
                                           precision, Reporter(progress)});
           },
           nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), ReleaseGil())
+      .def("step", step, ReleaseGil())
       .def_prop_ro("info", &LanguageModel::info);
   bind_session(module);
 

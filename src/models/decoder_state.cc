@@ -1,7 +1,5 @@
 #include "models/decoder_state.h"
 
-#include <numeric>
-
 #include "kernels/common/views.h"
 #include "kernels/rope/table.h"
 #include "kernlet/norm.h"
@@ -69,7 +67,10 @@ RowNorm DecoderState::row_norm(const Norm& norm) const {
   return {model_.norm, model_.eps, optional_row(norm.weight), optional_row(norm.bias)};
 }
 
-void DecoderState::embed(const Input& input, int64_t first, int64_t count) {
+void DecoderState::embed(const Input& input, int64_t first, int64_t count, Owners owners) {
+  for (int64_t token = 0; token < count; ++token)
+    position_ids_[token] =
+        static_cast<int32_t>(owners.empty() ? position() + token : owners[token]->position());
   const View x = residual_.rows({0, count});
   if (input.embeddings.absent()) {
     embedding(model_.embedding, input.ids.subspan(first, count), x, executor_);
@@ -80,7 +81,6 @@ void DecoderState::embed(const Input& input, int64_t first, int64_t count) {
   }
 
   if (model_.positions.rows() > 0) {
-    std::iota(position_ids_.begin(), position_ids_.end(), static_cast<int32_t>(position()));
     const View learned = update_.rows({0, count});
     embedding(model_.positions, position_ids_.first(count), learned, executor_);
     add(x, learned, x, executor_);
@@ -88,14 +88,15 @@ void DecoderState::embed(const Input& input, int64_t first, int64_t count) {
   const DefaultFloatMode mode;
   for (int64_t token = 0; token < count; ++token) {
     const int64_t at = token * rope_table_floats(model_.head_dim);
-    fill_rope_table(position() + token, model_.rope_frequencies, model_.pairing, &rope_tables_[at]);
+    fill_rope_table(position_ids_[token], model_.rope_frequencies, model_.pairing, &rope_tables_[at]);
     if (!window_rope_tables_.empty())
-      fill_rope_table(position() + token, model_.window_rope_frequencies, model_.pairing,
+      fill_rope_table(position_ids_[token], model_.window_rope_frequencies, model_.pairing,
                       &window_rope_tables_[at]);
   }
 }
 
-void DecoderState::attend(const DecoderLayer& layer, KvCache& cache, int64_t count, Range needed) {
+void DecoderState::attend(int64_t index, int64_t count, Range needed, Owners owners) {
+  const DecoderLayer& layer = model_.layers[index];
   const Range all{0, count};
   const RowNorm norm = row_norm(layer.attention_norm);
   const Projection qkv[] = {projection(layer.query, queries_.rows(all)),
@@ -116,11 +117,30 @@ void DecoderState::attend(const DecoderLayer& layer, KvCache& cache, int64_t cou
   };
   place(queries_, layer.query_norm);
   place(keys_, layer.key_norm);
-  cache.append(keys_.heads(all, dim), values_.heads(all, dim), executor_);
 
-  cached_attention(queries_.heads(needed, dim), cache, {model_.attention_scale, layer.window},
-                   mixed_.heads(needed, dim), workspace_, executor_);
+  const auto mix_row = [&](int64_t row, Executor& executor) {
+    mix(index, {row, row + 1}, {row, row + 1}, static_cast<DecoderState&>(*owners[row]), executor);
+  };
+  if (owners.empty()) {
+    mix(index, all, needed, *this, executor_);
+  } else if (count < 2 * int64_t{executor_.width()}) {
+    for (int64_t row = 0; row < count; ++row) mix_row(row, executor_);
+  } else {
+    // Whole sequences go round, and need no merging.
+    parallel_for(executor_, executor_.width(), count, [&](int64_t begin, int64_t end, int) {
+      for (int64_t row = begin; row < end; ++row) mix_row(row, this_thread());
+    });
+  }
   add_to_residual(mixed_.rows(needed), layer.output, layer.attention_post_norm, needed);
+}
+
+void DecoderState::mix(int64_t index, Range appended, Range needed, DecoderState& owner,
+                       Executor& executor) const {
+  const int64_t dim = model_.head_dim;
+  KvCache& cache = owner.caches_[index];
+  cache.append(keys_.heads(appended, dim), values_.heads(appended, dim), executor);
+  cached_attention(queries_.heads(needed, dim), cache, {model_.attention_scale, model_.layers[index].window},
+                   mixed_.heads(needed, dim), owner.workspace_, executor);
 }
 
 void DecoderState::feed_forward(const DecoderLayer& layer, Range tokens) {
@@ -168,11 +188,11 @@ void DecoderState::run(const Input& input, Output output, std::span<float> out, 
     for (int64_t first = 0; first < tokens; first += batch_) {
       const int64_t count = std::min(batch_, tokens - first);
       const Range wanted{std::clamp<int64_t>(first_wanted - first, 0, count), count};
-      embed(input, first, count);
+      embed(input, first, count, {});
       for (int64_t layer = 0; layer < layers; ++layer) {
         // Of the last layer, other tokens need only their keys and values.
         const Range needed = layer + 1 == layers ? wanted : Range{0, count};
-        attend(model_.layers[layer], caches_[layer], count, needed);
+        attend(layer, count, needed, {});
         feed_forward(model_.layers[layer], needed);
         if (progress)
           progress(static_cast<double>(first * layers + count * (layer + 1)) /
@@ -183,6 +203,21 @@ void DecoderState::run(const Input& input, Output output, std::span<float> out, 
   } catch (...) {
     rewind(start);
     throw;
+  }
+}
+
+void DecoderState::step(std::span<SequenceState* const> sequences, std::span<const int32_t> ids,
+                        std::span<float> logits) {
+  fit_workspace();
+  for (int64_t first = 0; first < std::ssize(ids); first += batch_) {
+    const Range all{0, std::min(batch_, std::ssize(ids) - first)};
+    const Owners owners = sequences.subspan(first, all.end);
+    embed({ids}, first, all.end, owners);
+    for (int64_t layer = 0; layer < model_.info.layers; ++layer) {
+      attend(layer, all.end, all, owners);
+      feed_forward(model_.layers[layer], all);
+    }
+    emit(Output::logits, all, &logits[first * model_.info.vocabulary]);
   }
 }
 

@@ -1,5 +1,8 @@
 #include "kernlet/language_model.h"
 
+#include <algorithm>
+
+#include "core/require.h"
 #include "models/sequence_state.h"
 
 namespace kernlet {
@@ -29,6 +32,28 @@ const ModelInfo& LanguageModel::info() const { return network_->info; }
 
 Session LanguageModel::session(const SessionOptions& options, Executor& executor) const {
   return Session(network_->start(options, executor));
+}
+
+void LanguageModel::step(std::span<Session* const> sessions, std::span<const int32_t> ids,
+                         std::span<float> logits) const {
+  const int64_t count = std::ssize(sessions);
+  require(count >= 1 && count <= kMaxSteppedSessions, "step: ", count, " sessions; expected 1 to ",
+          kMaxSteppedSessions);
+  require(std::ssize(ids) == count, "step: ", ids.size(), " ids; expected one for each of ", count,
+          " sessions");
+  require(std::ssize(logits) == count * info().vocabulary, "step: room for ", logits.size(),
+          " logits; expected ", count * info().vocabulary);
+  SequenceState* states[kMaxSteppedSessions];
+  for (int64_t index = 0; index < count; ++index) {
+    SequenceState* state = states[index] =
+        sessions[index] != nullptr ? sessions[index]->state_.get() : nullptr;
+    if (state == nullptr || &state->network() != network_.get())
+      fail("step: session ", index, " is not one of this model's");
+    require(std::find(states, states + index, state) == states + index, "step: session ", index,
+            " is given twice");
+    state->checked_width(info(), {ids.subspan(index, 1)}, SequenceState::Output::logits, {});
+  }
+  states[0]->step({states, sessions.size()}, ids, logits);
 }
 
 }  // namespace kernlet

@@ -43,6 +43,7 @@ class MambaState final : public SequenceState {
     position_ += input.tokens();
   }
 
+  const Network& network() const override { return *model_; }
   int64_t context() const override { return context_; }
   int64_t position() const override { return position_; }
 

@@ -6,6 +6,13 @@
 
 namespace kernlet {
 
+void SequenceState::step(std::span<SequenceState* const> sequences, std::span<const int32_t> ids,
+                         std::span<float> logits) {
+  const size_t width = logits.size() / ids.size();
+  for (size_t index = 0; index < ids.size(); ++index)
+    sequences[index]->run({ids.subspan(index, 1)}, Output::logits, logits.subspan(index * width, width), {});
+}
+
 int64_t SequenceState::checked_width(const ModelInfo& info, const Input& input, Output output,
                                      std::span<float> out) const {
   const int64_t tokens = input.tokens(), width = output == Output::logits ? info.vocabulary : info.hidden;

@@ -10,6 +10,10 @@ namespace kernlet {
 // stay in L3, and a multiple of every tile's tokens.
 inline constexpr int64_t kBatchTokens = 264;
 
+inline constexpr int64_t kMaxSteppedSessions = 1024;
+
+struct Network;
+
 // One sequence's state and buffers, and the forward pass over them.
 class SequenceState {
  public:
@@ -30,11 +34,16 @@ class SequenceState {
   // Appends the input, and fills `out` for as many of its last tokens as that has room for.
   virtual void run(const Input& input, Output output, std::span<float> out, const Progress& progress) = 0;
 
+  // Appends one token to each of `sequences`, which are of this one's model, and gives their logits. Their
+  // arguments have been checked.
+  virtual void step(std::span<SequenceState* const> sequences, std::span<const int32_t> ids,
+                    std::span<float> logits);
+
+  virtual const Network& network() const = 0;
   virtual int64_t context() const = 0;
   virtual int64_t position() const = 0;
   virtual void rewind(int64_t position) = 0;
 
- protected:
   // Checks run()'s arguments, and gives how many results a token has.
   int64_t checked_width(const ModelInfo& info, const Input& input, Output output, std::span<float> out) const;
 };

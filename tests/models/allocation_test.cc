@@ -44,11 +44,11 @@ TEST(Allocations, ThereAreNoneAfterASessionIsMade) {
     const auto model = random_decoder(kind, weight_formats());
     const std::vector<int32_t> prompt = random_ids(*model, 270);
     ThreadPool pool(3);
-    Floats logits(model->info.vocabulary);
+    Floats logits(model->info.vocabulary), both(2 * logits.size());
     Sampler samplers[] = {{100, {}}, {100, {1, 10, 0.9F}}, {100, {1, {}, 0.9F}}};
 
     const int64_t at_first = allocations;
-    DecoderState state(model, {}, pool);
+    DecoderState state(model, {}, pool), other(model, {}, pool);
     const int64_t before = allocations;
     ASSERT_GT(before, at_first) << "the counter does not count";
 
@@ -57,6 +57,7 @@ TEST(Allocations, ThereAreNoneAfterASessionIsMade) {
       const int32_t token = samplers[step % 3].sample(logits);
       state.run({{&token, 1}}, DecoderState::Output::logits, logits, {});
     }
+    state.step(std::array<SequenceState*, 2>{&state, &other}, std::span(prompt).first(2), both);
     EXPECT_EQ(allocations, before);
   }
 }

@@ -53,6 +53,31 @@ TEST_P(DecoderBits, DoNotDependOnThreadsBatchingOrTheTunedTarget) {
   });
 }
 
+TEST_P(DecoderBits, AreTheSameForSequencesThatStepTogetherAndAlone) {
+  const auto model = random_decoder(GetParam().kind, weight_formats());
+  const std::vector<int32_t> ids = random_ids(*model, 200);
+  for (const int threads : {1, 2, 4}) {
+    ThreadPool pool(threads);
+    // The first leads, and has room for fewer tokens than there are sequences.
+    std::vector<std::unique_ptr<DecoderState>> owned;
+    std::vector<SequenceState*> sequences;
+    Floats expected;
+    for (const int64_t length : {1, 140, 0, 17, 64, 3}) {
+      owned.push_back(std::make_unique<DecoderState>(model, SessionOptions{length + 4, GetParam().kv}, pool));
+      DecoderState& state = *owned.back();
+      if (length > 0) feed(state, *model, std::span(ids).last(length));
+      const Floats alone = feed(state, *model, {&ids[sequences.size()], 1});
+      expected.insert(expected.end(), alone.begin(), alone.end());
+      state.rewind(length);
+      sequences.push_back(&state);
+    }
+    Floats together(expected.size());
+    sequences[0]->step(sequences, std::span(ids).first(sequences.size()), together);
+    EXPECT_EQ(together, expected);
+    EXPECT_EQ(sequences[1]->position(), 141);
+  }
+}
+
 TEST(Experts, OneThatNoTokenChoosesIsNotRead) {
   const auto model = random_decoder(DecoderKind::experts, {Format::q8_0});
   const std::vector<int32_t> ids = random_ids(*model, 9);

@@ -42,6 +42,8 @@ Precision = Annotated[PrecisionMode, Option(help="fast permits bits that differ 
 Kv = Annotated[KvType, Option(help="How keys and values are kept.")]
 Context = Annotated[int | None, Option(min=1, help="The most tokens that the context holds.")]
 
+Speculate = Annotated[bool, Option(help="Check several guessed tokens in a step. The text is the same.")]
+
 
 def load(
     model: str | None,

@@ -9,7 +9,6 @@ import typer
 
 import kernlet
 from kernlet import Error, Generation
-from kernlet._generation import Sampling
 from kernlet._model import DEFAULT_MAX_TOKENS
 from kernlet._session import Progress
 from kernlet.cli import options
@@ -68,6 +67,7 @@ def run(
     precision: options.Precision = options.PrecisionMode.exact,
     kv: options.Kv = options.KvType.f16,
     context: options.Context = None,
+    speculate: options.Speculate = True,
 ) -> None:
     """Answer one prompt."""
     text = _read_prompt() if prompt is None else prompt
@@ -90,36 +90,11 @@ def run(
             seed,
             context=context,
             kv=kv.value,
+            speculate=speculate,
             progress=progress,
         ),
         [],
     )
-
-
-class _Conversation:
-    """Keeps one session, and reads only what each turn adds to it."""
-
-    def __init__(self, model: kernlet.LanguageModel, session: kernlet.Session, sampling: Sampling) -> None:
-        self._model, self._session, self._sampling = model, session, sampling
-        self._fed: list[int] = []
-        self._generated: list[int] = []
-
-    def reply(self, messages: list[dict[str, str]], progress: Progress) -> Generation:
-        prompt = self._model._encode(messages)
-        held = (self._fed + self._generated)[: self._session.position]
-        # The last token is always read again, for its logits.
-        pairs = list(zip(held, prompt[:-1], strict=False))
-        shared = next((index for index, (old, new) in enumerate(pairs) if old != new), len(pairs))
-        try:
-            self._session.rewind(shared)
-        except Error:  # a recurrent state can go back only to the start
-            self._session.reset()
-            shared = 0
-        reply = Generation(
-            self._session, self._model.tokenizer, prompt[shared:], False, self._sampling, progress
-        )
-        self._fed, self._generated = prompt, reply.ids
-        return reply
 
 
 def chat(
@@ -135,14 +110,28 @@ def chat(
     precision: options.Precision = options.PrecisionMode.exact,
     kv: options.Kv = options.KvType.f16,
     context: options.Context = None,
+    speculate: options.Speculate = True,
 ) -> None:
     """Hold a conversation in the terminal."""
     loaded = options.load(model, weights, precision, threads, context)
     if not loaded.tokenizer.has_chat_template:
         raise Error("the model has no chat template; use `kernlet run --raw` to continue a text")
-    conversation = _Conversation(
-        loaded, loaded.session(context, kv.value), Sampling(max_tokens, temperature, top_k, top_p, (), seed)
-    )
+
+    def answer(messages: list[dict[str, str]], progress: Progress) -> Generation:
+        return loaded.generate(
+            messages,
+            max_tokens,
+            temperature,
+            top_k,
+            top_p,
+            (),
+            seed,
+            context=context,
+            kv=kv.value,
+            speculate=speculate,
+            progress=progress,
+        )
+
     opening = [] if system is None else [{"role": "system", "content": system}]
     messages = list(opening)
     note("Ctrl-C stops a reply, /reset starts again, and /exit or Ctrl-D leaves.")
@@ -155,14 +144,18 @@ def chat(
         if question == "/reset":
             messages = list(opening)
         elif question:
-            _take_turn(conversation, messages, question)
+            _take_turn(answer, messages, question)
 
 
-def _take_turn(conversation: _Conversation, messages: list[dict[str, str]], question: str) -> None:
+def _take_turn(
+    answer: Callable[[list[dict[str, str]], Progress], Generation],
+    messages: list[dict[str, str]],
+    question: str,
+) -> None:
     asked = {"role": "user", "content": question}
     pieces: list[str] = []
     try:
-        _stream(lambda progress: conversation.reply([*messages, asked], progress), pieces)
+        _stream(lambda progress: answer([*messages, asked], progress), pieces)
     except KeyboardInterrupt:
         note("Stopped.")
     except Error as error:
