@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <fstream>
+#include <iomanip>
 #include <limits>
 #include <set>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "core/arithmetic.h"
 #include "core/require.h"
@@ -27,21 +29,47 @@ int64_t quota_of(const fs::path& group) {
   return quota > 0 && period > 0 ? ceil_div(quota, period) : kUnlimited;
 }
 
-int64_t cgroup_quota(const fs::path& root) {
+// The groups of a controller that this process is in, with their ancestors.
+std::vector<fs::path> cgroups(const fs::path& root, const char* controller) {
   const fs::path mounts = root / "sys/fs/cgroup";
-  int64_t quota = quota_of(mounts);
+  std::vector<fs::path> folders{mounts};
   std::ifstream groups(root / "proc/self/cgroup");
   for (std::string id, controllers, group; std::getline(groups, id, ':') &&
                                            std::getline(groups, controllers, ':') &&
                                            std::getline(groups, group);) {
     const bool version_2 = controllers.empty();
-    if (!version_2 && text_of(',', controllers, ',').find(",cpu,") == std::string::npos) continue;
-    fs::path folder = version_2 ? mounts : mounts / "cpu";
-    quota = std::min(quota, quota_of(folder));
-    for (const fs::path& level : fs::path(group).relative_path())
-      quota = std::min(quota, quota_of(folder /= level));
+    if (!version_2 && text_of(',', controllers, ',').find(text_of(',', controller, ',')) == std::string::npos)
+      continue;
+    folders.push_back(version_2 ? mounts : mounts / controller);
+    for (const fs::path& level : fs::path(group).relative_path()) folders.push_back(folders.back() / level);
   }
+  return folders;
+}
+
+int64_t cgroup_quota(const fs::path& root) {
+  int64_t quota = kUnlimited;
+  for (const fs::path& group : cgroups(root, "cpu")) quota = std::min(quota, quota_of(group));
   return quota;
+}
+
+// The number after `name`, in a file with one such pair to a line.
+std::optional<int64_t> field_of(const fs::path& path, std::string_view name) {
+  std::ifstream file(path);
+  int64_t value = 0;
+  for (std::string key, rest; file >> key >> value; std::getline(file, rest)) {
+    if (key == name) return value;
+  }
+  return {};
+}
+
+// Cached files do not count against the limit, since the system drops them first.
+std::optional<int64_t> room_in(const fs::path& group) {
+  int64_t limit = 0;
+  if (std::ifstream(group / "memory.max") >> limit)
+    return limit - field_of(group / "memory.stat", "anon").value_or(0);
+  if (std::ifstream(group / "memory.limit_in_bytes") >> limit)
+    return limit - field_of(group / "memory.stat", "total_rss").value_or(0);
+  return {};
 }
 
 }  // namespace
@@ -60,6 +88,22 @@ int physical_cores(std::span<const int> cpus, const fs::path& root) {
 
 int usable_cores(std::span<const int> cpus, const fs::path& root) {
   return static_cast<int>(std::min<int64_t>(physical_cores(cpus, root), cgroup_quota(root)));
+}
+
+std::optional<int64_t> available_memory(const fs::path& root) {
+  const std::optional<int64_t> kilobytes = field_of(root / "proc/meminfo", "MemAvailable:");
+  if (!kilobytes) return {};
+  int64_t bytes = *kilobytes * 1024;
+  for (const fs::path& group : cgroups(root, "memory"))
+    bytes = std::min(bytes, room_in(group).value_or(bytes));
+  return std::max<int64_t>(bytes, 0);
+}
+
+void require_memory(int64_t bytes, std::string_view subject, std::string_view remedy) {
+  const int64_t available = available_memory().value_or(bytes);
+  if (bytes <= available) return;
+  fail(std::fixed, std::setprecision(2), subject, " needs ", static_cast<double>(bytes) / 1e9,
+       " GB of memory, and ", static_cast<double>(available) / 1e9, " GB is available; ", remedy);
 }
 
 }  // namespace kernlet

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/topology.h"
 #include "kernels/linear/layout.h"
 #include "kernels/linear/packing.h"
 #include "kernels/quant/format.h"
@@ -18,6 +19,16 @@ constexpr int64_t kSliceBytes = int64_t{8} << 20;
 Checkpoint::Checkpoint(StoredTensors tensors, Arena& arena, const Progress& progress, Executor& executor)
     : tensors_(std::move(tensors)), arena_(arena), progress_(progress), executor_(executor) {
   for (const auto& entry : tensors_) stored_bytes_ += std::ssize(entry.second.bytes);
+}
+
+void Checkpoint::require_room(std::optional<Format> format) const {
+  int64_t bytes = 0;
+  for (const auto& [name, tensor] : tensors_) {
+    if (!tensor.format) continue;
+    const FormatInfo& kept = info(tensor.shape.rank() < 2 ? Format::f32 : format.value_or(*tensor.format));
+    bytes += ceil_div(tensor.shape.product(), kept.block_values) * kept.block_bytes;
+  }
+  require_memory(bytes, "the model", "choose a smaller file, or narrower weights such as q4_0");
 }
 
 const StoredTensor& Checkpoint::find(const std::string& name) const {

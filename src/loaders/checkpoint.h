@@ -14,6 +14,9 @@ class Checkpoint {
  public:
   Checkpoint(StoredTensors tensors, Arena& arena, const Progress& progress, Executor& executor);
 
+  // Throws unless the tensors fit in memory, with the matrices converted to `format`.
+  void require_room(std::optional<Format> format) const;
+
   bool has(const std::string& name) const { return tensors_.contains(name); }
   const Dims& shape(const std::string& name) const { return find(name).shape; }
   Format format(const std::string& name) const { return *find(name).format; }

@@ -41,7 +41,10 @@ std::shared_ptr<Network> load_folder(const fs::path& folder, const ModelOptions&
     StoredTensors tensors = read_safetensors_folder(folder);
     Checkpoint checkpoint(has_vision ? text_tensors(tensors) : std::move(tensors), arena, options.progress,
                           executor);
-    concerning(folder.string(), [&] { load(checkpoint); });
+    concerning(folder.string(), [&] {
+      checkpoint.require_room(options.weights);
+      load(checkpoint);
+    });
   };
   if (config.value("model_type", Json()) == kMambaFamily) {
     const auto mamba = std::make_shared<Mamba>();
@@ -66,12 +69,14 @@ std::shared_ptr<Network> load_gguf(const fs::path& path, const ModelOptions& opt
     if (file.metadata.value("general.architecture", Json()) == kMambaFamily) {
       const auto mamba = std::make_shared<Mamba>();
       Checkpoint stored(std::move(file.tensors), mamba->arena, options.progress, executor);
+      stored.require_room(options.weights);
       load_mamba(stored, read_mamba_metadata(file.metadata, stored, *mamba), options.weights, executor,
                  *mamba);
       return mamba;
     }
     const auto decoder = std::make_shared<Decoder>();
     Checkpoint stored(std::move(file.tensors), decoder->arena, options.progress, executor);
+    stored.require_room(options.weights);
     load_decoder(stored, read_gguf_config(file.metadata, stored, *decoder), options.weights, *decoder);
     return decoder;
   });

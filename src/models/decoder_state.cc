@@ -1,5 +1,6 @@
 #include "models/decoder_state.h"
 
+#include "core/topology.h"
 #include "kernels/common/views.h"
 #include "kernels/rope/table.h"
 #include "kernlet/norm.h"
@@ -18,9 +19,12 @@ DecoderState::DecoderState(std::shared_ptr<const Decoder> decoder, const Session
   require(context >= 1, "session: a context of ", context, "; expected at least 1");
   require(model_.positions.rows() == 0 || context <= model_.positions.rows(), "session: a context of ",
           context, "; this model has learned only ", model_.positions.rows(), " positions");
-  for (size_t layer = 0; layer < model_.layers.size(); ++layer) {
-    caches_.emplace_back(KvShape{model_.kv_heads, model_.head_dim, context, options.kv});
-  }
+  const KvShape shape{model_.kv_heads, model_.head_dim, context, options.kv};
+  // The limits on a shape keep one layer's bytes under 2^52, and more than 2^50 is refused anyway.
+  require_memory(std::min(KvCache::storage_bytes(shape), int64_t{1} << 50) * model_.info.layers,
+                 text_of("session: a context of ", context, " tokens"),
+                 "choose a shorter one, or int8 for kv");
+  for (size_t layer = 0; layer < model_.layers.size(); ++layer) caches_.emplace_back(shape);
   batch_ = std::min(kBatchTokens, context);
   residual_ = {arena_, batch_, model_.info.hidden};
   update_ = {arena_, batch_, model_.info.hidden};

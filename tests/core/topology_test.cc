@@ -24,6 +24,7 @@ class Topology : public testing::Test {
   int cores(const std::vector<int>& cpus = {0, 1, 2, 3, 4, 5, 6, 7}) const {
     return usable_cores(cpus, root_);
   }
+  std::optional<int64_t> memory() const { return available_memory(root_); }
 
  private:
   fs::path root_ = fs::path(testing::TempDir()) / text_of("kernlet-topology-", getpid());
@@ -37,6 +38,22 @@ TEST_F(Topology, AContainersQuotaLimitsTheThreads) {
   EXPECT_EQ(cores(), 4);
   write("sys/fs/cgroup/cpu.max", "50000 100000");
   EXPECT_EQ(cores(), 1);
+}
+
+TEST_F(Topology, AvailableMemoryIsTheLeastOfTheMachinesAndItsGroups) {
+  EXPECT_EQ(memory(), std::nullopt);
+  write("proc/meminfo", "MemTotal:  900 kB\nMemFree:  1 kB\nMemAvailable:  100 kB");
+  write("proc/self/cgroup", "0::/pod/app");
+  write("sys/fs/cgroup/pod/app/memory.max", "max");
+  EXPECT_EQ(memory(), 102400);
+  write("sys/fs/cgroup/pod/memory.max", "50000");
+  write("sys/fs/cgroup/pod/memory.stat", "file 40000\nanon 8000");
+  EXPECT_EQ(memory(), 42000);
+  write("proc/self/cgroup", "4:cpu:/pod\n3:memory:/job");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712");
+  write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "7000");
+  write("sys/fs/cgroup/memory/job/memory.stat", "rss 1\ntotal_rss 2000");
+  EXPECT_EQ(memory(), 5000);
 }
 
 TEST_F(Topology, TheTightestAncestorCounts) {

@@ -186,3 +186,24 @@ def test_wrong_options(tmp_path):
     for options, words in [({"context": 513}, "512 positions"), ({"context": 0}, "0"), ({"kv": "q4"}, "q4")]:
         with pytest.raises(kernlet.Error, match=words):
             model.session(**options)
+
+
+def test_a_model_that_cannot_fit_in_memory_is_refused_with_its_size(tmp_path):
+    Checkpoint.random("llama").save(tmp_path)
+    entry = {"dtype": "BF16", "shape": [2**20, 2**21], "data_offsets": [0, 2**42]}
+    header = json.dumps({"model.embed_tokens.weight": entry}).encode()
+    with (tmp_path / "model.safetensors").open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        file.truncate(file.tell() + 2**42)  # a hole, which takes no room on the disk
+    for weights, size in [(None, "4398.05"), ("q8_0", "2336.46")]:
+        with pytest.raises(
+            kernlet.Error, match=f"the model needs {size} GB of memory, and .* GB is available"
+        ):
+            kernlet.LanguageModel(tmp_path, weights)
+    (tmp_path / "model.safetensors").unlink()
+
+
+def test_a_context_that_cannot_fit_in_memory_is_refused_with_its_size(tmp_path):
+    model = kernlet.LanguageModel(Checkpoint.random("llama", head_dim=1024).save(tmp_path))
+    with pytest.raises(kernlet.Error, match=r"context of 268435456 tokens needs 4398\.05 GB"):
+        model.session(2**28)
