@@ -10,7 +10,25 @@
 namespace kernlet {
 
 /// How a row of numbers is stored. The block formats are GGML's; q8_k holds activations only.
-enum class Format : uint8_t { f32, f16, bf16, q8_0, q4_0, q5_0, q5_1, q4_k, q5_k, q6_k, q8_k };
+enum class Format : uint8_t {
+  f32,
+  f16,
+  bf16,
+  q8_0,
+  q4_0,
+  q4_1,
+  q5_0,
+  q5_1,
+  iq4_nl,
+  mxfp4,
+  q2_k,
+  q3_k,
+  q4_k,
+  q5_k,
+  q6_k,
+  iq4_xs,
+  q8_k
+};
 
 std::string_view name(Format format);
 /// Takes either case: "q4_k" or "Q4_K".

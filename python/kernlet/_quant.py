@@ -38,7 +38,7 @@ def dequantize(blocks: Tensor, format: str, *, out: Tensor | None = None) -> Arr
 def vec_dot(weights: Tensor, format: str, activations: Tensor, *, out: Tensor | None = None) -> Array:
     """The product of each row of `weights` with one row of activations, as float32.
 
-    The activations are "q8_k" blocks for the K formats, and "q8_0" blocks for the others.
+    The activations are "q8_k" blocks for the K formats and "iq4_xs", and "q8_0" blocks for the others.
     """
     stored = raw_bytes("vec_dot", "weights", weights)
     inputs = [stored.reshape(-1), raw_bytes("vec_dot", "activations", activations).reshape(-1)]

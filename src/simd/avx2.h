@@ -58,6 +58,10 @@ KERNLET_INLINE Ints zip(Ints first, Ints second) {
   return Ints(kHalf == 0 ? _mm256_unpacklo_epi64(a, b) : _mm256_unpackhi_epi64(a, b));
 }
 
+KERNLET_INLINE Ints look_up(const int8_t* table, Ints indices) {
+  return Ints(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_as<__m128i>(table)), __m256i(indices)));
+}
+
 KERNLET_INLINE Ints load_i8(const void* from) { return Ints(_mm256_cvtepi8_epi32(_mm_loadu_si64(from))); }
 KERNLET_INLINE Ints load_u16(const void* from) { return Ints(_mm256_cvtepu16_epi32(load_as<__m128i>(from))); }
 KERNLET_INLINE Floats load_f16(const void* from) { return _mm256_cvtph_ps(load_as<__m128i>(from)); }

@@ -69,6 +69,11 @@ KERNLET_INLINE Ints zip(Ints first, Ints second) {
   return Ints(kHalf == 0 ? _mm512_unpacklo_epi64(a, b) : _mm512_unpackhi_epi64(a, b));
 }
 
+KERNLET_INLINE Ints look_up(const int8_t* table, Ints indices) {
+  return Ints(
+      _mm512_shuffle_epi8(_mm512_maskz_broadcast_i32x4(0xffff, load_as<__m128i>(table)), __m512i(indices)));
+}
+
 KERNLET_INLINE Ints load_i8(const void* from) { return Ints(_mm512_cvtepi8_epi32(load_as<__m128i>(from))); }
 KERNLET_INLINE Ints load_u16(const void* from) { return Ints(_mm512_cvtepu16_epi32(load_as<__m256i>(from))); }
 KERNLET_INLINE Floats load_bf16(const void* from) { return Floats(Words(load_u16(from)) << 16); }

@@ -114,6 +114,13 @@ KERNLET_INLINE void store_f16(void* to, Floats values) {
   }
 }
 
+[[gnu::noinline]] inline Ints look_up(const int8_t* table, Ints indices) {
+  int8_t bytes[kBytes];
+  store_as(bytes, indices);
+  for (int8_t& byte : bytes) byte = table[byte & 15];
+  return load_as<Ints>(bytes);
+}
+
 KERNLET_INLINE Ints low_shorts(Ints v) { return Ints(Words(v) << 16) >> 16; }
 
 KERNLET_INLINE Ints dot_shorts(Ints sums, Ints a, Ints b) {

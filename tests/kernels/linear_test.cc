@@ -64,10 +64,13 @@ TEST_P(Linear, LongRowsKeepBothTolerances) {
 
 class BlockLinear : public Linear {};
 
-INSTANTIATE_TEST_SUITE_P(Formats, BlockLinear,
-                         testing::Values(Format::q8_0, Format::q4_0, Format::q5_0, Format::q5_1, Format::q4_k,
-                                         Format::q5_k, Format::q6_k),
-                         format_name);
+std::vector<Format> block_formats() {
+  std::vector<Format> formats = weight_formats();
+  std::erase_if(formats, is_float);
+  return formats;
+}
+
+INSTANTIATE_TEST_SUITE_P(Formats, BlockLinear, testing::ValuesIn(block_formats()), format_name);
 
 TEST_P(BlockLinear, ExtremeBytesDoNotSaturate) {
   const int64_t size = info(GetParam()).block_bytes, columns = 256;
@@ -75,8 +78,11 @@ TEST_P(BlockLinear, ExtremeBytesDoNotSaturate) {
     std::vector<std::byte> blocks(row_bytes(GetParam(), columns), static_cast<std::byte>(fill));
     const Float16 scales[] = {to_float16(1), to_float16(1)};
     for (size_t block = 0; block < blocks.size(); block += size) {
-      std::memcpy(&blocks[block + (GetParam() == Format::q6_k ? size - 2 : 0)], scales,
-                  size % 4 == 0 ? 4 : 2);
+      if (GetParam() == Format::mxfp4) {
+        blocks[block] = std::byte{127};
+      } else {
+        std::memcpy(&blocks[block + info(GetParam()).scale_offset], scales, info(GetParam()).has_min ? 4 : 2);
+      }
     }
     const Weights weights = Weights::from_blocks(blocks, GetParam(), 1, columns);
     for (const Floats& x :

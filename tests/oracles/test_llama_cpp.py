@@ -30,6 +30,29 @@ def test_files_that_llama_cpp_quantized(file_type, tmp_path):
     assert relative_error(logits_of(path), exact) < 1.1 * peers_error
 
 
+@pytest.mark.parametrize(
+    ("family", "file_type", "format"),
+    [
+        ("qwen3", "q4_1", "q4_1"),
+        ("qwen3", "q2_k", "q2_k"),
+        ("gemma3", "q3_k_m", "q3_k"),
+        ("qwen3", "iq4_nl", "iq4_nl"),
+        ("qwen3", "iq4_xs", "iq4_xs"),
+        ("qwen3-moe", "mxfp4_moe", "mxfp4"),
+    ],
+)
+def test_the_other_formats_that_llama_cpp_makes(family, file_type, format, tmp_path):
+    # Every token takes every expert, so that rounding cannot change which.
+    changes = {"num_experts_per_tok": 6, "moe_intermediate_size": 64} if "moe" in family else {}
+    source = Checkpoint.random(family, hidden_size=256, intermediate_size=512, **changes).as_gguf()
+    path = llama_cpp.quantize(source.save(tmp_path / "f32.gguf"), tmp_path / "model.gguf", file_type)
+    assert format in {tensor.tensor_type.name.lower() for tensor in gguf.GGUFReader(path).tensors}
+    exact = logits_of(path, weights="f32")
+    peers_error = relative_error(llama_cpp.logits(path, TOKENS), exact)
+    assert peers_error < 0.05
+    assert relative_error(logits_of(path), exact) < 1.1 * peers_error
+
+
 @pytest.fixture(scope="module")
 def gpt2_vocabulary():
     path, texts, _ = public_vocabulary("gpt-2")

@@ -93,7 +93,7 @@ def test_an_unsupported_gguf_architecture(tmp_path):
     refused(file.save(tmp_path / "model.gguf"), "architecture 'falcon'; expected one of .*llama")
 
 
-@pytest.mark.parametrize("name", ["Q4_1", "Q2_K", "Q3_K", "IQ4_NL", "IQ2_XXS", "IQ1_M", "TQ2_0", "MXFP4"])
+@pytest.mark.parametrize("name", ["IQ2_XXS", "IQ3_S", "IQ1_M", "TQ2_0", "NVFP4"])
 def test_an_unsupported_tensor_format_has_ggufs_name(name, tmp_path):
     kind = gguf.GGMLQuantizationType[name]
     file = Checkpoint.random("llama", intermediate_size=256).as_gguf()

@@ -37,6 +37,14 @@ def test_dequantize_and_embedding_give_ggufs_values(format, target):
     np.testing.assert_array_equal(kernlet.embedding([[36, 0], [17, 17]], table), values[[[36, 0], [17, 17]],])
 
 
+def test_every_scale_of_mxfp4_gives_ggufs_values(target):
+    blocks = np.random.default_rng(0).integers(0, 256, (256, 17), np.uint8)
+    blocks[:, 0] = np.arange(256)
+    with np.errstate(over="ignore"):
+        expected = gguf.dequantize(blocks, ggml_type("mxfp4"))
+    np.testing.assert_array_equal(kernlet.dequantize(blocks, "mxfp4"), expected)
+
+
 @pytest.mark.parametrize("format", ["q8_0", "q4_0"])
 def test_quantize_gives_ggufs_bytes(format, target):
     x = gaussian(200, 256) * np.logspace(-6, 3, 200, dtype=np.float32)[:, None]
@@ -51,8 +59,10 @@ def test_quantize_gives_ggufs_bytes(format, target):
 def test_vec_dot_is_the_product_of_the_stored_values(format, target):
     blocks, values = random_matrix(format)
     x = gaussian(COLUMNS)
-    rounded = kernlet.quantize(x, "q8_k" if format.endswith("k") else "q8_0")
-    stored = q8_k_values(rounded) if format.endswith("k") else gguf.dequantize(rounded, ggml_type("q8_0"))
+    rounded = kernlet.quantize(x, "q8_k" if format.endswith(("k", "xs")) else "q8_0")
+    stored = (
+        q8_k_values(rounded) if format.endswith(("k", "xs")) else gguf.dequantize(rounded, ggml_type("q8_0"))
+    )
     result = kernlet.vec_dot(blocks, format, rounded)
     assert kernlet.last_path() == f"vec_dot/{format}/{target}"
     assert relative_error(result, values @ stored.astype(np.float64)) < 1e-5
@@ -94,7 +104,7 @@ def test_weights_quantize_as_gguf_does(format):
         (lambda: kernlet.quantize(gaussian(32) * np.nan, "q8_0"), "NaN"),
         (lambda: kernlet.Weights(gaussian(2, 32) * 1e30, "q4_0"), "too large"),
         (lambda: kernlet.dequantize(bytes(35), "q8_0"), "35 bytes"),
-        (lambda: kernlet.dequantize(bytes(34), "q3_k"), "q3_k"),
+        (lambda: kernlet.dequantize(bytes(34), "iq2_s"), "iq2_s"),
         (lambda: kernlet.vec_dot(bytes(144), "q4_k", bytes(34)), "q8_k"),
         (lambda: kernlet.vec_dot(bytes(18), "q4_0", bytes(68)), "64 activations"),
         (lambda: kernlet.Weights.from_blocks(bytes(34), "q8_0", (2, 32)), "34 bytes"),

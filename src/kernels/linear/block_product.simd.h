@@ -10,13 +10,13 @@
 namespace kernlet::KERNLET_TARGET {
 
 // AVX-512: 32 rows x 6 tokens keeps 12 integer and 12 float sums in 32 registers. AVX2: 16 x 6 keeps
-// the 12 integer sums in 16, and the float ones, touched once a block, in L1; Q8_0 needs two more for
-// its signs, so it takes 4 tokens. Portable has registers for one.
+// the 12 integer sums in 16, and the float ones, touched once a block, in L1; full bytes need two more for
+// their signs, so they take 4 tokens. Portable has registers for one.
 inline constexpr int kBlockTilePanels = kVectorRegisters >= 32 ? 2 : 1;
 template <class Reader>
-inline constexpr int kBlockTileTokens = kVectorRegisters < 8                               ? 1
-                                        : kVectorRegisters >= 32 || Reader::kWorthDecoding ? 6
-                                                                                           : 4;
+inline constexpr int kBlockTileTokens = kVectorRegisters < 8                         ? 1
+                                        : kVectorRegisters >= 32 || !Reader::kIsFull ? 6
+                                                                                     : 4;
 
 // Runs a range of tokens against `panels` panels, the first of which holds `first_row`.
 template <class Reader, int kPanels, int kGroupTokens, bool kPrefetches = true>

@@ -3,6 +3,8 @@
 // How each block format is read from its packed form. A step is four consecutive columns: codes()
 // gives them for all 16 rows of a panel.
 
+#include <type_traits>
+
 #include "kernels/linear/layout.h"
 #include "kernels/quant/unpack.simd.h"
 #include "simd/dot.h"
@@ -13,9 +15,9 @@ namespace kernlet::KERNLET_TARGET {
 // which covers a trip to DRAM.
 inline constexpr int kPrefetchBytes = 4096;
 
-// The `width` bits from bit `from` of each byte, moved to bit 4.
-KERNLET_INLINE I32 bits_above_nibble(I32 bytes, int from, int width) {
-  return (from < 4 ? bytes << (4 - from) : bytes >> (from - 4)) & (((1 << width) - 1) * kLowBits << 4);
+// The `width` bits from bit `from` of each byte, moved to bit `to`.
+KERNLET_INLINE I32 moved_bits(I32 bytes, int from, int width, int to = 4) {
+  return (from < to ? bytes << (to - from) : bytes >> (from - to)) & (((1 << width) - 1) * kLowBits << to);
 }
 
 KERNLET_INLINE I32 nibbles(I32 bytes, bool high) { return (high ? bytes >> 4 : bytes) & kLowNibbles; }
@@ -27,13 +29,15 @@ struct ReaderBase {
   static constexpr int kValues = Stored::kValues;
   static constexpr int kSubBlocks = kValues / kSubBlockValues;
   static constexpr int kSubBlockSteps = kSubBlockValues / 4;
-  static constexpr int kOffset = kCodeOffset<Stored>;
+  static constexpr int kMinPairs = kHasMin ? kSubBlocks / 2 : 0;
+  static constexpr bool kIsFull = kHasFullCodes<Stored>;
+  static constexpr int kOffset = kIsFull ? kFullDotOffset : kCodeOffset<Stored>;
   static constexpr int kMagnitude = kCodeMagnitude;
   static constexpr bool kIsDecoded = false;
   static constexpr bool kWorthDecoding = true;
 
-  using Dot = SmallDot;
-  using Block = PanelBlock<kHasMin ? 2 : 1, sizeof(Stored) / 4 - (kHasMin ? 1 : 0)>;
+  using Dot = std::conditional_t<kIsFull, FullDot, SmallDot>;
+  using Block = PanelBlock<sizeof(Stored)>;
   static_assert(sizeof(Block) == kLanes * sizeof(Stored));
 
   // A step's share of a block's cache lines. They go out evenly: a burst of a K format's 36 or more
@@ -48,12 +52,20 @@ struct ReaderBase {
 
   // `index` counts as in the GGML block.
   KERNLET_INLINE static I32 word(const Block& block, int index) {
+    if constexpr (__is_same(Stored, BlockQ2K)) index = kQ2KOrder.place[index];
+    if constexpr (__is_same(Stored, BlockQ3K)) index = kQ3KOrder.place[index];
     if constexpr (__is_same(Stored, BlockQ5K)) index = kQ5KOrder.place[index];
     if constexpr (__is_same(Stored, BlockQ6K)) index = kQ6KOrder.place[index];
     return load_words(block.words[index]);
   }
-  KERNLET_INLINE static F32 scale(const Block& block) { return load(block.halves[0]); }
-  KERNLET_INLINE static F32 min(const Block& block) { return load(block.halves[kHasMin ? 1 : 0]); }
+  KERNLET_INLINE static const Float16* half(const Block& block, int index) {
+    return reinterpret_cast<const Float16*>(block.header) + index * kLanes;
+  }
+  KERNLET_INLINE static F32 scale(const Block& block) {
+    if constexpr (__is_same(Stored, BlockMXFP4)) return power_of_two_scale(load_i8(block.header) & 0xff);
+    return load(half(block, 0));
+  }
+  KERNLET_INLINE static F32 min(const Block& block) { return load(half(block, 1)); }
 };
 
 template <class Stored, int kCodeMagnitude>
@@ -67,28 +79,54 @@ struct SuperReader : ReaderBase<Stored, kSubBlockValues, kCodeMagnitude> {
 };
 
 struct ReadQ8_0 : SmallReader<BlockQ8_0, 128> {
-  using Dot = FullDot;
-  static constexpr int kOffset = kFullDotOffset;
   static constexpr bool kWorthDecoding = false;
   KERNLET_INLINE static I32 codes(const Block& block, int step) { return word(block, step); }
 };
 
-struct ReadQ4_0 : SmallReader<BlockQ4_0, 8> {
-  KERNLET_INLINE static I32 codes(const Block& block, int step) {
-    return nibbles(word(block, step % 4), step >= 4);
+template <class Stored, int kCodeMagnitude>
+struct ReadNibbles : SmallReader<Stored, kCodeMagnitude> {
+  using Base = SmallReader<Stored, kCodeMagnitude>;
+  KERNLET_INLINE static I32 codes(const typename Base::Block& block, int step) {
+    return levels_of<Stored>(nibbles(Base::word(block, step % 4), step >= 4));
   }
 };
+using ReadQ4_0 = ReadNibbles<BlockQ4_0, 8>;
+using ReadQ4_1 = ReadNibbles<BlockQ4_1, 15>;
+using ReadIQ4NL = ReadNibbles<BlockIQ4NL, 127>;
+using ReadMXFP4 = ReadNibbles<BlockMXFP4, 12>;
 
 template <class Stored, int kCodeMagnitude>
 struct ReadFiveBits : SmallReader<Stored, kCodeMagnitude> {
   using Base = SmallReader<Stored, kCodeMagnitude>;
   KERNLET_INLINE static I32 codes(const typename Base::Block& block, int step) {
-    return nibbles(Base::word(block, 1 + step % 4), step >= 4) |
-           bits_above_nibble(Base::word(block, 0), step, 1);
+    return nibbles(Base::word(block, 1 + step % 4), step >= 4) | moved_bits(Base::word(block, 0), step, 1);
   }
 };
 using ReadQ5_0 = ReadFiveBits<BlockQ5_0, 16>;
 using ReadQ5_1 = ReadFiveBits<BlockQ5_1, 31>;
+
+struct ReadQ2K : SuperReader<BlockQ2K, 16, 3> {
+  KERNLET_INLINE static I32 codes(const Block& block, int step) {
+    return moved_bits(word(block, 4 + step / 32 * 8 + step % 8), step % 32 / 8 * 2, 2, 0);
+  }
+  KERNLET_INLINE static I32 multiplier(const Block& block, int sub) {
+    return SmallDot::byte_multiplier(word(block, sub / 4) & kLowNibbles, sub % 4);
+  }
+  KERNLET_INLINE static I32 min_pair(const Block& block, int pair) {
+    return (word(block, pair / 2) >> (8 * (pair % 2) + 4)) & 0x000f000f;
+  }
+};
+
+struct ReadQ3K : SuperReader<BlockQ3K, 16, 4> {
+  KERNLET_INLINE static I32 codes(const Block& block, int step) {
+    return moved_bits(word(block, 8 + step / 32 * 8 + step % 8), step % 32 / 8 * 2, 2, 0) |
+           moved_bits(word(block, step % 8), step / 8, 1, 2);
+  }
+  KERNLET_INLINE static I32 multiplier(const Block& block, int sub) {
+    const I32 scales = q3_k_scales(word(block, 24 + sub / 4 % 2), word(block, 26), sub / 4);
+    return SmallDot::multiplier(((scales >> (8 * (sub % 4))) & 63) - 32);
+  }
+};
 
 template <class Stored, int kCodeMagnitude>
 struct ReadWithMins : SuperReader<Stored, 32, kCodeMagnitude> {
@@ -98,8 +136,7 @@ struct ReadWithMins : SuperReader<Stored, 32, kCodeMagnitude> {
   KERNLET_INLINE static I32 codes(const Block& block, int step) {
     constexpr int kFirstNibbleWord = __builtin_offsetof(Stored, nibbles) / 4 - 1;
     const I32 low = nibbles(Base::word(block, kFirstNibbleWord + step / 16 * 8 + step % 8), step % 16 >= 8);
-    if constexpr (kCodeMagnitude > 15)
-      return low | bits_above_nibble(Base::word(block, 3 + step % 8), step / 8, 1);
+    if constexpr (kCodeMagnitude > 15) return low | moved_bits(Base::word(block, 3 + step % 8), step / 8, 1);
     return low;
   }
   KERNLET_INLINE static SubBlockFactors<I32> factors(const Block& block) {
@@ -120,10 +157,20 @@ struct ReadQ6K : SuperReader<BlockQ6K, 16, 32> {
   KERNLET_INLINE static I32 codes(const Block& block, int step) {
     const int half = step / 32, quarter = step % 32 / 8;
     return nibbles(word(block, 16 * half + step % 16), quarter >= 2) |
-           bits_above_nibble(word(block, 32 + 8 * half + step % 8), 2 * quarter, 2);
+           moved_bits(word(block, 32 + 8 * half + step % 8), 2 * quarter, 2);
   }
   KERNLET_INLINE static I32 multiplier(const Block& block, int sub) {
     return SmallDot::byte_multiplier(word(block, 48 + sub / 4), sub % 4);
+  }
+};
+
+struct ReadIQ4XS : SuperReader<BlockIQ4XS, 32, 127> {
+  KERNLET_INLINE static I32 codes(const Block& block, int step) {
+    return levels_of<BlockIQ4XS>(nibbles(word(block, 1 + step / 8 * 4 + step % 4), step % 8 >= 4));
+  }
+  KERNLET_INLINE static I32 multiplier(const Block& block, int sub) {
+    const I32 high = (load_u16(half(block, 1)) >> (2 * sub)) & 3;
+    return FullDot::multiplier((((word(block, 0) >> (4 * sub)) & 15) | (high << 4)) - 32);
   }
 };
 
@@ -132,7 +179,7 @@ template <class Packed>
 struct Decoded : Packed {
   static constexpr bool kIsDecoded = true;
   static constexpr int kMultipliers = Packed::kSubBlocks > 1 ? Packed::kSubBlocks : 0;
-  static constexpr int kMinPairs = Packed::kHasMin ? kMultipliers / 2 : 0;
+  using Packed::kMinPairs;
   static constexpr int kSteps = Packed::kValues / 4;
 
   struct Block {

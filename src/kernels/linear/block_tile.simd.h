@@ -63,7 +63,7 @@ struct BlockTile {
     } else if constexpr (Reader::kHasMin) {
       I32 mins = splat(0);
       KERNLET_UNROLL
-      for (int pair = 0; pair < 4; ++pair) {
+      for (int pair = 0; pair < Reader::kMinPairs; ++pair) {
         mins = dot_shorts(mins, Reader::min_pair(w, pair), splat(x.extras[pair]));
       }
       result = fma(to_f32(mins), Reader::min(w) * -x.scale, result);

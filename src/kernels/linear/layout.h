@@ -11,12 +11,15 @@ namespace kernlet {
 // share out. Rows are padded with zeros to whole bands.
 inline constexpr int kBandRows = 2 * kLanes;
 
-// One GGML block from each of a panel's rows, transposed: each f16 field and each 4-byte word of the
+// What a block has beside its 4-byte words: a byte, or one or two fields of 16 bits.
+constexpr int64_t header_bytes(int64_t block_bytes) { return (block_bytes - 1) % 4 + 1; }
+
+// One GGML block from each of a panel's rows, transposed: each field of the header and each word of the
 // block becomes a vector. A panel is its blocks in order.
-template <int kHalves, int kWords>
+template <int kBlockBytes>
 struct PanelBlock {
-  Float16 halves[kHalves][kLanes];
-  uint32_t words[kWords][kLanes];
+  uint8_t header[header_bytes(kBlockBytes) * kLanes];
+  uint32_t words[(kBlockBytes - 1) / 4][kLanes];
 };
 
 // Where each word of a GGML block goes among a PanelBlock's. Words lie in the order that they are first
@@ -29,6 +32,29 @@ consteval WordOrder stored_order() {
   WordOrder order{};
   uint8_t next = 0;
   for (uint8_t& place : order.place) place = next++;
+  return order;
+}
+
+// Q2_K has 4 words of factors and 16 of codes. Half of each serves half the columns.
+consteval WordOrder q2_k_order() {
+  WordOrder order{};
+  uint8_t next = 0;
+  for (int half = 0; half < 2; ++half) {
+    for (int i = 0; i < 2; ++i) order.place[2 * half + i] = next++;
+    for (int step = 0; step < 8; ++step) order.place[4 + 8 * half + step] = next++;
+  }
+  return order;
+}
+
+// Q3_K has 8 words of high bits, 16 of low bits and 3 of factors.
+consteval WordOrder q3_k_order() {
+  WordOrder order{};
+  uint8_t next = 0;
+  for (int i = 0; i < 3; ++i) order.place[24 + i] = next++;
+  for (int step = 0; step < 16; ++step) {
+    order.place[8 + step] = next++;
+    if (step < 8) order.place[step] = next++;
+  }
   return order;
 }
 
@@ -57,7 +83,8 @@ consteval WordOrder q6_k_order() {
   return order;
 }
 
-constexpr WordOrder kStoredOrder = stored_order(), kQ5KOrder = q5_k_order(), kQ6KOrder = q6_k_order();
+constexpr WordOrder kStoredOrder = stored_order(), kQ2KOrder = q2_k_order(), kQ3KOrder = q3_k_order(),
+                    kQ5KOrder = q5_k_order(), kQ6KOrder = q6_k_order();
 
 // Float formats are stored by bands, as [column][row]: a whole band, so that one token has at least two
 // chains of additions in one stream. A band's slice of 128 columns (16 KB of f32) stays in L1.

@@ -45,7 +45,7 @@ inline constexpr int kStreamTokens = 4;
 inline constexpr int64_t kStripBytes = int64_t{160} << 10;
 
 // The most that a block of a band can take once decoded, per column.
-inline constexpr int64_t kDecodedBandBytesPerColumn = 41;
+inline constexpr int64_t kDecodedBandBytesPerColumn = 45;
 
 struct LinearLoops {
   using UsesByteDot = void;

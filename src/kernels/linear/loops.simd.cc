@@ -23,9 +23,12 @@ constexpr LinearLoops::ForFormat block_loops() {
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(LinearLoops, {float_loops<DType::f32, float>(), float_loops<DType::f16, Float16>(),
-                                   float_loops<DType::bf16, BFloat16>(), block_loops<ReadQ8_0>(),
-                                   block_loops<ReadQ4_0>(), block_loops<ReadQ5_0>(), block_loops<ReadQ5_1>(),
-                                   block_loops<ReadQ4K>(), block_loops<ReadQ5K>(), block_loops<ReadQ6K>()})
+KERNLET_EXPORT_LOOPS(LinearLoops,
+                     {float_loops<DType::f32, float>(), float_loops<DType::f16, Float16>(),
+                      float_loops<DType::bf16, BFloat16>(), block_loops<ReadQ8_0>(), block_loops<ReadQ4_0>(),
+                      block_loops<ReadQ4_1>(), block_loops<ReadQ5_0>(), block_loops<ReadQ5_1>(),
+                      block_loops<ReadIQ4NL>(), block_loops<ReadMXFP4>(), block_loops<ReadQ2K>(),
+                      block_loops<ReadQ3K>(), block_loops<ReadQ4K>(), block_loops<ReadQ5K>(),
+                      block_loops<ReadQ6K>(), block_loops<ReadIQ4XS>()})
 
 }  // namespace kernlet

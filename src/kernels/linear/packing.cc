@@ -18,27 +18,35 @@ constexpr int64_t kMaxExtent = int64_t{1} << 28;
 // them stays in L1 while its rows are scattered into it.
 constexpr int64_t kSliceColumns = kMaxBlockValues;
 
-// Where a GGML block keeps its f16 fields and its words.
+// Where a GGML block keeps its header, which starts with its scale, and its words.
 struct BlockFields {
-  int64_t halves;
-  int64_t first_half;
+  int64_t header;
+  int64_t first_header;
   int64_t words;
   int64_t first_word;
   bool has_bit_field;  // Q5_0 and Q5_1: the first word holds bit 4 of every code
   const WordOrder& order;
 };
 
+const WordOrder& order_of(Format format) {
+  switch (format) {
+    case Format::q2_k: return kQ2KOrder;
+    case Format::q3_k: return kQ3KOrder;
+    case Format::q5_k: return kQ5KOrder;
+    case Format::q6_k: return kQ6KOrder;
+    default: return kStoredOrder;
+  }
+}
+
 BlockFields fields_of(Format format) {
-  const int64_t bytes = info(format).block_bytes;
-  const int64_t halves = format == Format::q5_1 || format == Format::q4_k || format == Format::q5_k ? 2 : 1;
-  const int64_t words = (bytes - 2 * halves) / 4;
-  if (format == Format::q6_k) return {halves, bytes - 2, words, 0, false, kQ6KOrder};
-  return {halves,
-          0,
-          words,
-          2 * halves,
+  const FormatInfo& stored = info(format);
+  const int64_t header = header_bytes(stored.block_bytes);
+  return {header,
+          stored.scale_offset,
+          (stored.block_bytes - header) / 4,
+          stored.scale_offset == 0 ? header : 0,
           format == Format::q5_0 || format == Format::q5_1,
-          format == Format::q5_k ? kQ5KOrder : kStoredOrder};
+          order_of(format)};
 }
 
 // Bit 4s + b moves to bit 8b + s, where one shift lines it up with byte b of step s. In terms of a
@@ -83,10 +91,11 @@ void move_row(const Weights& weights, int64_t row, int64_t first, int64_t column
       band + row % kBandRows / kLanes * (band_size / 2) + first / format.block_values * kLanes * size;
   for (int64_t done = 0; done < columns;
        done += format.block_values, stored += size, packed += kLanes * size) {
-    for (int64_t half = 0; half < fields.halves; ++half) {
-      move_field<kPack, 2>(stored + fields.first_half + 2 * half, packed + 2 * (half * kLanes + lane));
+    if (fields.header == 1) move_field<kPack, 1>(stored, packed + lane);
+    for (int64_t half = 0; half < fields.header / 2; ++half) {
+      move_field<kPack, 2>(stored + fields.first_header + 2 * half, packed + 2 * (half * kLanes + lane));
     }
-    std::byte* words = packed + 2 * fields.halves * kLanes + 4 * lane;
+    std::byte* words = packed + fields.header * kLanes + 4 * lane;
     for (int64_t word = 0; word < fields.words; ++word) {
       move_field<kPack, 4>(stored + fields.first_word + 4 * word,
                            words + int64_t{4} * fields.order.place[word] * kLanes);

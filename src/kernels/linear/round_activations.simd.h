@@ -34,7 +34,7 @@ KERNLET_INLINE void round_block(const F32 (&values)[Reader::kValues / kLanes],
   if constexpr (Reader::kHasMin && Reader::kSubBlocks == 1) {
     block.extras[0] = __builtin_bit_cast(int32_t, block.scale * static_cast<float>(sums[0]));
   } else if constexpr (Reader::kHasMin) {
-    for (int pair = 0; pair < 4; ++pair) {
+    for (int pair = 0; pair < Reader::kMinPairs; ++pair) {
       const int first = pair / 2 * 4 + pair % 2;
       block.extras[pair] = (sums[first] & 0xffff) | sums[first + 2] << 16;
     }

@@ -21,6 +21,13 @@ struct BlockQ4_0 {
   uint8_t nibbles[16];
 };
 
+struct BlockQ4_1 {
+  static constexpr int kValues = 32;
+  uint16_t scale;
+  uint16_t min;
+  uint8_t nibbles[16];
+};
+
 struct BlockQ5_0 {
   static constexpr int kValues = 32;
   uint16_t scale;
@@ -34,6 +41,34 @@ struct BlockQ5_1 {
   uint16_t min;
   uint32_t high_bits;
   uint8_t nibbles[16];
+};
+
+struct BlockIQ4NL {
+  static constexpr int kValues = 32;
+  uint16_t scale;
+  uint8_t nibbles[16];
+};
+
+struct BlockMXFP4 {
+  static constexpr int kValues = 32;
+  uint8_t scale;  // a power of two
+  uint8_t nibbles[16];
+};
+
+struct BlockQ2K {
+  static constexpr int kValues = 256;
+  uint8_t factors[16];
+  uint8_t bit_pairs[64];
+  uint16_t scale;
+  uint16_t min;
+};
+
+struct BlockQ3K {
+  static constexpr int kValues = 256;
+  uint8_t high_bits[32];
+  uint8_t bit_pairs[64];
+  uint8_t factors[12];
+  uint16_t scale;
 };
 
 struct BlockQ4K {
@@ -61,6 +96,14 @@ struct BlockQ6K {
   uint16_t scale;
 };
 
+struct BlockIQ4XS {
+  static constexpr int kValues = 256;
+  uint16_t scale;
+  uint16_t high_factors;
+  uint32_t low_factors;
+  uint8_t nibbles[128];
+};
+
 struct BlockQ8K {
   static constexpr int kValues = 256;
   float scale;
@@ -70,7 +113,7 @@ struct BlockQ8K {
 
 #pragma pack(pop)
 
-inline constexpr int kFormatCount = 11;
+inline constexpr int kFormatCount = 17;
 inline constexpr int kMaxBlockValues = 256;
 
 }  // namespace kernlet

@@ -25,7 +25,8 @@ void dequantize_small_blocks(const void* stored, Row out, int64_t length) {
     store_words(codes[1], four.second);
     for (int i = 0; i < smaller(4, count - first); ++i) {
       for (int half = 0; half < 2; ++half) {
-        F32 values = centred_codes<Block>(codes[half], i * kLanes) * splat_f16(block(i).scale);
+        F32 values =
+            centred_codes<Block>(codes[half], i * kLanes) * scales_of(block(i), block(i), block(i), block(i));
         if constexpr (requires { blocks->min; }) values = values + splat_f16(block(i).min);
         AnyAccess::write(out, (2 * (first + i) + half) * kLanes, kLanes, values);
       }
@@ -40,16 +41,14 @@ void dequantize_super_blocks(const void* stored, Row out, int64_t length) {
     int8_t codes[Block::kValues];
     KERNLET_UNROLL
     for (int group = 0; group < 4; ++group) store_words(codes + 64 * group, codes_of(block, group));
-    const F32 scale = splat_f16(block.scale);
+    const RunFactors factors = factors_of(block);
+    float scales[kLanes];
+    [[maybe_unused]] float mins[kLanes];
+    store(scales, splat_f16(block.scale) * to_f32(factors.scales));
+    if constexpr (requires { block.min; }) store(mins, splat_f16(block.min) * to_f32(factors.mins));
     for (int run = 0; run < Block::kValues / kLanes; ++run) {
-      F32 values = centred_codes<Block>(codes, run * kLanes);
-      if constexpr (requires { block.min; }) {
-        const auto factors = factors_of(block);
-        values = values * (scale * static_cast<float>(byte_at(factors.scales, run / 2))) -
-                 splat_f16(block.min) * static_cast<float>(byte_at(factors.mins, run / 2));
-      } else {
-        values = values * (scale * static_cast<float>(block.factors[run]));
-      }
+      F32 values = centred_codes<Block>(codes, run * kLanes) * scales[run];
+      if constexpr (requires { block.min; }) values = values - splat(mins[run]);
       AnyAccess::write(out, first + run * kLanes, kLanes, values);
     }
   }

@@ -11,19 +11,27 @@ namespace {
 
 template <class Block>
 constexpr FormatInfo block_format(const char* name) {
-  return {name, Block::kValues, sizeof(Block)};
+  return {name, Block::kValues, sizeof(Block), offsetof(Block, scale), requires(Block block){block.min;
 }
+};  // namespace
+}  // namespace kernlet
 
 constexpr FormatInfo kFormats[kFormatCount] = {{"f32", 1, 4},
                                                {"f16", 1, 2},
                                                {"bf16", 1, 2},
                                                block_format<BlockQ8_0>("q8_0"),
                                                block_format<BlockQ4_0>("q4_0"),
+                                               block_format<BlockQ4_1>("q4_1"),
                                                block_format<BlockQ5_0>("q5_0"),
                                                block_format<BlockQ5_1>("q5_1"),
+                                               block_format<BlockIQ4NL>("iq4_nl"),
+                                               block_format<BlockMXFP4>("mxfp4"),
+                                               block_format<BlockQ2K>("q2_k"),
+                                               block_format<BlockQ3K>("q3_k"),
                                                block_format<BlockQ4K>("q4_k"),
                                                block_format<BlockQ5K>("q5_k"),
                                                block_format<BlockQ6K>("q6_k"),
+                                               block_format<BlockIQ4XS>("iq4_xs"),
                                                block_format<BlockQ8K>("q8_k")};
 
 }  // namespace

@@ -10,6 +10,9 @@ struct FormatInfo {
   const char* name;
   int64_t block_values;
   int64_t block_bytes;
+  // Where a block's scale lies, and whether a min follows it.
+  int64_t scale_offset = 0;
+  bool has_min = false;
 };
 
 const FormatInfo& info(Format format);

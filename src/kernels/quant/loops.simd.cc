@@ -43,11 +43,17 @@ KERNLET_EXPORT_LOOPS(QuantLoops, {float_loops<DType::f32>(),
                                   float_loops<DType::bf16>(),
                                   block_loops<BlockQ8_0>(quantize_blocks<BlockQ8_0>),
                                   block_loops<BlockQ4_0>(quantize_blocks<BlockQ4_0>),
+                                  block_loops<BlockQ4_1>(),
                                   block_loops<BlockQ5_0>(),
                                   block_loops<BlockQ5_1>(),
+                                  block_loops<BlockIQ4NL>(),
+                                  block_loops<BlockMXFP4>(),
+                                  block_loops<BlockQ2K>(),
+                                  block_loops<BlockQ3K>(),
                                   block_loops<BlockQ4K>(),
                                   block_loops<BlockQ5K>(),
                                   block_loops<BlockQ6K>(),
+                                  block_loops<BlockIQ4XS>(),
                                   {dequantize_q8_k, quantize_blocks<BlockQ8K>, nullptr}})
 
 }  // namespace kernlet

@@ -26,6 +26,52 @@ double value_at(const BlockQ5_0& block, int i) {
 double value_at(const BlockQ5_1& block, int i) {
   return half(block.scale) * five_bits(block.nibbles, block.high_bits, i) + half(block.min);
 }
+double value_at(const BlockQ4_1& block, int i) {
+  return half(block.scale) * nibble(block.nibbles, i) + half(block.min);
+}
+
+int uneven_level(int code) {
+  constexpr int kLevels[] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+  return kLevels[code];
+}
+
+double value_at(const BlockIQ4NL& block, int i) {
+  return half(block.scale) * uneven_level(nibble(block.nibbles, i));
+}
+
+// Eight sub-blocks of 32, each with a 6-bit scale.
+double value_at(const BlockIQ4XS& block, int i) {
+  const int sub = i / 32, first = 16 * sub;
+  const int scale =
+      static_cast<int>(block.low_factors >> 4 * sub & 15) + 16 * (block.high_factors >> 2 * sub & 3);
+  return half(block.scale) * (scale - 32) * uneven_level(nibble(block.nibbles + first, i % 32));
+}
+
+// A sign, two bits of exponent and one of mantissa.
+double value_at(const BlockMXFP4& block, int i) {
+  constexpr double kMagnitudes[] = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
+  const int code = nibble(block.nibbles, i);
+  return std::ldexp(code < 8 ? kMagnitudes[code] : 0 - kMagnitudes[code - 8], block.scale - 127);
+}
+
+// Q2_K and Q3_K: two halves of 128, and sixteen sub-blocks of 16.
+int bit_pair(const uint8_t* bit_pairs, int i) {
+  return bit_pairs[i / 128 * 32 + i % 32] >> (i % 128 / 32 * 2) & 3;
+}
+
+double value_at(const BlockQ2K& block, int i) {
+  const int factors = block.factors[i / 16];
+  return half(block.scale) * (factors & 15) * bit_pair(block.bit_pairs, i) - half(block.min) * (factors >> 4);
+}
+
+double value_at(const BlockQ3K& block, int i) {
+  const int sub = i / 16;
+  const int scale =
+      (block.factors[sub % 8] >> (sub / 8 * 4) & 15) + 16 * (block.factors[8 + sub % 4] >> (sub / 4 * 2) & 3);
+  const int code = bit_pair(block.bit_pairs, i) + 4 * (block.high_bits[i % 32] >> (i / 32) & 1);
+  return half(block.scale) * (scale - 32) * (code - 4);
+}
+
 double value_at(const BlockQ8K& block, int i) { return double{block.scale} * block.codes[i]; }
 
 // Q4_K and Q5_K: eight sub-blocks of 32, each with a 6-bit scale and a 6-bit min.
@@ -118,11 +164,17 @@ Numbers dequantize(std::span<const std::byte> blocks, Format format) {
     case Format::bf16: return floats(DType::bf16);
     case Format::q8_0: return values_of<BlockQ8_0>(blocks);
     case Format::q4_0: return values_of<BlockQ4_0>(blocks);
+    case Format::q4_1: return values_of<BlockQ4_1>(blocks);
     case Format::q5_0: return values_of<BlockQ5_0>(blocks);
     case Format::q5_1: return values_of<BlockQ5_1>(blocks);
+    case Format::iq4_nl: return values_of<BlockIQ4NL>(blocks);
+    case Format::mxfp4: return values_of<BlockMXFP4>(blocks);
+    case Format::q2_k: return values_of<BlockQ2K>(blocks);
+    case Format::q3_k: return values_of<BlockQ3K>(blocks);
     case Format::q4_k: return values_of<BlockQ4K>(blocks);
     case Format::q5_k: return values_of<BlockQ5K>(blocks);
     case Format::q6_k: return values_of<BlockQ6K>(blocks);
+    case Format::iq4_xs: return values_of<BlockIQ4XS>(blocks);
     case Format::q8_k: return values_of<BlockQ8K>(blocks);
   }
   return {};

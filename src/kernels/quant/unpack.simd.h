@@ -20,6 +20,37 @@ KERNLET_INLINE F32 splat_f16_quarters(uint16_t a, uint16_t b, uint16_t c, uint16
 
 KERNLET_INLINE F32 splat_f16(uint16_t bits) { return splat_f16_quarters(bits, bits, bits, bits); }
 
+// MXFP4's scale, halved to match its doubled levels. The two lowest are denormal.
+KERNLET_INLINE F32 power_of_two_scale(I32 exponents) {
+  return from_bits(if_less(exponents, splat(2), (exponents + 1) << 21, (exponents - 1) << 23));
+}
+
+template <class Block>
+KERNLET_INLINE F32 scales_of(const Block& a, const Block& b, const Block& c, const Block& d) {
+  if constexpr (__is_same(Block, BlockMXFP4))
+    return power_of_two_scale(splat_quarters(a.scale, b.scale, c.scale, d.scale));
+  return splat_f16_quarters(a.scale, b.scale, c.scale, d.scale);
+}
+
+// Whether its codes are any signed bytes, rather than small and unsigned.
+template <class Block>
+inline constexpr bool kHasFullCodes = __is_same(Block, BlockQ8_0) || __is_same(Block, BlockIQ4NL) ||
+                                      __is_same(Block, BlockIQ4XS);
+
+inline constexpr int8_t kUnevenLevels[] = {-127, -104, -83, -65, -49, -35, -22, -10,
+                                           1,    13,   25,  38,  53,  69,  89,  113};
+// Doubled to be whole, and raised by 12 to be unsigned.
+inline constexpr int8_t kFloat4Levels[] = {12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0};
+
+// The codes that nibbles stand for.
+template <class Block>
+KERNLET_INLINE I32 levels_of(I32 nibbles) {
+  if constexpr (!kHasFullCodes<Block> && !__is_same(Block, BlockMXFP4)) return nibbles;
+  return by_parts(nibbles, [](native::Ints part) KERNLET_LAMBDA_INLINE {
+    return native::look_up(kHasFullCodes<Block> ? kUnevenLevels : kFloat4Levels, part);
+  });
+}
+
 // The codes of four blocks of 32: values 0 to 15 of each block in `first`, and the rest in `second`.
 struct FourBlocks {
   I32 first;
@@ -33,7 +64,7 @@ KERNLET_INLINE FourBlocks codes_of(const Block& a, const Block& b, const Block& 
             load_quarters(a.codes + 16, b.codes + 16, c.codes + 16, d.codes + 16)};
   } else {
     const I32 nibbles = load_quarters(a.nibbles, b.nibbles, c.nibbles, d.nibbles);
-    FourBlocks codes{nibbles & kLowNibbles, (nibbles >> 4) & kLowNibbles};
+    FourBlocks codes{levels_of<Block>(nibbles & kLowNibbles), levels_of<Block>((nibbles >> 4) & kLowNibbles)};
     if constexpr (requires { a.high_bits; }) {
       const auto word = [](const Block& block)
                             KERNLET_LAMBDA_INLINE { return static_cast<int32_t>(block.high_bits); };
@@ -59,14 +90,46 @@ struct SubBlockFactors {
         mins{second & 0x3f3f3f3f, ((third >> 4) & kLowNibbles) | ((second >> 2) & 0x30303030)} {}
 };
 
-template <class Block>
-KERNLET_INLINE SubBlockFactors<uint32_t> factors_of(const Block& block) {
-  return {load_as<uint32_t>(block.factors), load_as<uint32_t>(block.factors + 4),
-          load_as<uint32_t>(block.factors + 8)};
+// Four of Q3_K's sixteen 6-bit scales, one to a byte, from words `quarter` % 2 and 2 of its three.
+template <class Word>
+KERNLET_INLINE Word q3_k_scales(Word low, Word high, int quarter) {
+  return ((low >> (quarter / 2 * 4)) & kLowNibbles) | (((high >> (2 * quarter)) & (3 * kLowBits)) << 4);
 }
 
-KERNLET_INLINE int32_t byte_at(const uint32_t (&words)[2], int index) {
-  return static_cast<int32_t>((words[index / 4] >> (8 * (index % 4))) & 0xff);
+// Lane i holds byte i / 2 of the words.
+KERNLET_INLINE I32 each_byte_twice(const uint32_t (&words)[2]) {
+  const auto first = static_cast<int32_t>(words[0]), second = static_cast<int32_t>(words[1]);
+  return (splat_quarters(first, first, second, second) >> ((lane_indices() & 6) << 2)) & 0xff;
+}
+
+// A lane for each run of 16 values in a block of 256. `mins` is for the formats that have them.
+struct RunFactors {
+  I32 scales;
+  I32 mins;
+};
+
+template <class Block>
+KERNLET_INLINE RunFactors factors_of(const Block& block) {
+  if constexpr (__is_same(Block, BlockIQ4XS)) {
+    const I32 twice_sub = lane_indices() & 14;
+    const I32 low = (splat(static_cast<int32_t>(block.low_factors)) >> (twice_sub << 1)) & 15;
+    return {(low | (((splat(int32_t{block.high_factors}) >> twice_sub) & 3) << 4)) - 32, {}};
+  } else if constexpr (__is_same(Block, BlockQ6K)) {
+    return {load_i8(block.factors), {}};
+  } else if constexpr (__is_same(Block, BlockQ2K)) {
+    return {load_i8(block.factors) & 15, (load_i8(block.factors) >> 4) & 15};
+  } else {
+    const uint32_t words[] = {load_as<uint32_t>(block.factors), load_as<uint32_t>(block.factors + 4),
+                              load_as<uint32_t>(block.factors + 8)};
+    if constexpr (__is_same(Block, BlockQ3K)) {
+      uint32_t scales[4];
+      for (int quarter = 0; quarter < 4; ++quarter)
+        scales[quarter] = q3_k_scales(words[quarter % 2], words[2], quarter);
+      return {load_i8(scales) - 32, {}};
+    }
+    const SubBlockFactors<uint32_t> both(words[0], words[1], words[2]);
+    return {each_byte_twice(both.scales), each_byte_twice(both.mins)};
+  }
 }
 
 KERNLET_INLINE I32 load_32_bytes_twice(const uint8_t* from) {
@@ -78,16 +141,28 @@ KERNLET_INLINE I32 shifted_halves(I32 bytes, int first, int second) {
   return bytes >> splat_quarters(first, first, second, second);
 }
 
+template <class Block>
+KERNLET_INLINE I32 high_bits_of(const Block& block, int group) {
+  return shifted_halves(load_32_bytes_twice(block.high_bits), 2 * group, 2 * group + 1) & kLowBits;
+}
+
 // The codes of values 64 * group to 64 * group + 63 of a block of 256.
 template <class Block>
 KERNLET_INLINE I32 codes_of(const Block& block, int group) {
-  if constexpr (requires { block.min; }) {
+  if constexpr (__is_same(Block, BlockIQ4XS)) {
+    const uint8_t* first = block.nibbles + 32 * group;
+    return levels_of<Block>(
+        (load_quarters(first, first, first + 16, first + 16) >> splat_quarters(0, 4, 0, 4)) & kLowNibbles);
+  } else if constexpr (requires { block.bit_pairs; }) {
+    const int shift = 4 * (group % 2);
+    const I32 low =
+        shifted_halves(load_32_bytes_twice(block.bit_pairs + 32 * (group / 2)), shift, shift + 2) &
+        (3 * kLowBits);
+    if constexpr (requires { block.high_bits; }) return low | (high_bits_of(block, group) << 2);
+    return low;
+  } else if constexpr (requires { block.min; }) {
     const I32 low = shifted_halves(load_32_bytes_twice(block.nibbles + 32 * group), 0, 4) & kLowNibbles;
-    if constexpr (requires { block.high_bits; }) {
-      return low |
-             ((shifted_halves(load_32_bytes_twice(block.high_bits), 2 * group, 2 * group + 1) & kLowBits)
-              << 4);
-    }
+    if constexpr (requires { block.high_bits; }) return low | (high_bits_of(block, group) << 4);
     return low;
   } else {
     const int half = group / 2, shift = 4 * (group % 2);
@@ -103,6 +178,10 @@ template <>
 inline constexpr int kCodeOffset<BlockQ4_0> = 8;
 template <>
 inline constexpr int kCodeOffset<BlockQ5_0> = 16;
+template <>
+inline constexpr int kCodeOffset<BlockMXFP4> = 12;
+template <>
+inline constexpr int kCodeOffset<BlockQ3K> = 4;
 template <>
 inline constexpr int kCodeOffset<BlockQ6K> = 32;
 

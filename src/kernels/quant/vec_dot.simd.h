@@ -16,6 +16,11 @@ KERNLET_INLINE I32 dot_blocks(const FourBlocks& codes, const FourBlocks& activat
       dot_quads(dot_quads(splat(0), codes.first, activations.first), codes.second, activations.second));
 }
 
+// A signed byte is 16 * this + its low nibble - 128.
+KERNLET_INLINE I32 raised_high_nibbles(I32 bytes) {
+  return (((bytes >> 4) & kLowNibbles) + 8 * kLowBits) & kLowNibbles;
+}
+
 // Adds four blocks' products to `sums`, four lanes to a block. Only the first `count` are distinct.
 template <class Block>
 KERNLET_INLINE F32 add_four_blocks(F32 sums, const Block* w, const BlockQ8_0* x, int count) {
@@ -24,18 +29,15 @@ KERNLET_INLINE F32 add_four_blocks(F32 sums, const Block* w, const BlockQ8_0* x,
   const I32 ones = splat(kLowBits);
   const I32 activation_sums = dot_blocks({ones, ones}, activations);
   I32 products;
-  if constexpr (requires { w->codes; }) {
-    // A signed byte is 16 * (its high nibble ^ 8) + its low nibble - 128.
-    const auto high = [](I32 bytes) KERNLET_LAMBDA_INLINE {
-      return (((bytes >> 4) & kLowNibbles) + 8 * kLowBits) & kLowNibbles;
-    };
-    products = (dot_blocks({high(codes.first), high(codes.second)}, activations) << 4) +
+  if constexpr (kHasFullCodes<Block>) {
+    products = (dot_blocks({raised_high_nibbles(codes.first), raised_high_nibbles(codes.second)}, activations)
+                << 4) +
                dot_blocks({codes.first & kLowNibbles, codes.second & kLowNibbles}, activations) -
                (activation_sums << 7);
   } else {
     products = dot_blocks(codes, activations) - activation_sums * splat(kCodeOffset<Block>);
   }
-  F32 terms = to_f32(products) * splat_f16_quarters(w[0].scale, w[b].scale, w[c].scale, w[d].scale);
+  F32 terms = to_f32(products) * scales_of(w[0], w[b], w[c], w[d]);
   if constexpr (requires { w->min; }) {
     terms = fma(to_f32(activation_sums), splat_f16_quarters(w[0].min, w[b].min, w[c].min, w[d].min), terms);
   }
@@ -54,45 +56,40 @@ float vec_dot_small_blocks(const void* weights, const void* activations, int64_t
   return reduce_sum(sums);
 }
 
-// Lane i holds byte i / 2 of the words.
-KERNLET_INLINE I32 each_byte_twice(const uint32_t (&words)[2]) {
-  const auto first = static_cast<int32_t>(words[0]), second = static_cast<int32_t>(words[1]);
-  return (splat_quarters(first, first, second, second) >> ((lane_indices() & 6) << 2)) & 0xff;
-}
-
 template <class Block>
 float vec_dot_super_blocks(const void* weights, const void* activations, int64_t blocks) {
   F32 sums = splat(0.0F);
   for (int64_t index = 0; index < blocks; ++index) {
     const Block& w = static_cast<const Block*>(weights)[index];
     const BlockQ8K& x = static_cast<const BlockQ8K*>(activations)[index];
-    // A lane for each run of 16 values: its factor, and what its activations' sum is multiplied by.
-    I32 factors, offsets;
-    if constexpr (requires { w.min; }) {
-      const auto both = factors_of(w);
-      factors = each_byte_twice(both.scales);
-      offsets = each_byte_twice(both.mins);
-    } else {
-      offsets = factors = load_i8(w.factors);
-    }
+    const RunFactors factors = factors_of(w);
     int32_t multipliers[kLanes];
-    store_words(multipliers, SmallDot::multiplier(factors));
+    store_words(multipliers, SmallDot::multiplier(factors.scales));
 
     I32 products = splat(0);
     KERNLET_UNROLL
     for (int group = 0; group < 4; ++group) {
       const int32_t* four = multipliers + 4 * group;
-      products = SmallDot::add_scaled(
-          products, dot_quads(splat(0), codes_of(w, group), load_words(x.codes + 64 * group)),
-          splat_quarters(four[0], four[1], four[2], four[3]));
+      const auto add_to = [&](I32 totals, I32 codes) KERNLET_LAMBDA_INLINE {
+        return SmallDot::add_scaled(totals, dot_quads(splat(0), codes, load_words(x.codes + 64 * group)),
+                                    splat_quarters(four[0], four[1], four[2], four[3]));
+      };
+      const I32 codes = codes_of(w, group);
+      if constexpr (kHasFullCodes<Block>) {
+        products =
+            add_to(products, codes & kLowNibbles) + (add_to(splat(0), raised_high_nibbles(codes)) << 4);
+      } else {
+        products = add_to(products, codes);
+      }
     }
     const I32 run_sums = load_u16(reinterpret_cast<const char*>(&x) + __builtin_offsetof(BlockQ8K, sums));
-    const I32 taken = dot_shorts(splat(0), run_sums, offsets);
     if constexpr (requires { w.min; }) {
       sums = fma(to_f32(products), splat_f16(w.scale) * x.scale, sums);
-      sums = fma(to_f32(taken), splat_f16(w.min) * -x.scale, sums);
+      sums = fma(to_f32(dot_shorts(splat(0), run_sums, factors.mins)), splat_f16(w.min) * -x.scale, sums);
     } else {
-      sums = fma(to_f32(products - taken * splat(kCodeOffset<Block>)), splat_f16(w.scale) * x.scale, sums);
+      const I32 taken = dot_shorts(splat(0), run_sums, factors.scales) *
+                        splat(kHasFullCodes<Block> ? 128 : kCodeOffset<Block>);
+      sums = fma(to_f32(products - taken), splat_f16(w.scale) * x.scale, sums);
     }
   }
   return reduce_sum(sums);

@@ -152,9 +152,11 @@ std::span<std::byte> Inputs::blocks(Format format, int64_t rows, int64_t columns
       for (int run = 0; run < 16; ++run) fields.sums[run] = 0;
       for (int i = 0; i < BlockQ8K::kValues; ++i)
         fields.sums[i / 16] = static_cast<int16_t>(fields.sums[i / 16] + fields.codes[i]);
+    } else if (format == Format::mxfp4) {
+      *block = static_cast<std::byte>(between(118, 125));
     } else {
       const Float16 scales[] = {to_float16(next_gaussian() / 64), to_float16(next_gaussian() / 64)};
-      std::memcpy(format == Format::q6_k ? block + size - 2 : block, scales, size % 4 == 0 ? 4 : 2);
+      std::memcpy(block + info(format).scale_offset, scales, info(format).has_min ? 4 : 2);
     }
   }
   return stored;
