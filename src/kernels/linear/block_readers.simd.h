@@ -25,7 +25,7 @@ KERNLET_INLINE I32 nibbles(I32 bytes, bool high) { return (high ? bytes >> 4 : b
 // kCodeOffset is taken from each code, which leaves it within kCodeMagnitude of zero.
 template <class Stored, int kSubBlockValues, int kCodeMagnitude>
 struct ReaderBase {
-  static constexpr bool kHasMin = requires(Stored block) { block.min; };
+  static constexpr bool kHasMin = kBlockHasMin<Stored>;
   static constexpr int kValues = Stored::kValues;
   static constexpr int kSubBlocks = kValues / kSubBlockValues;
   static constexpr int kSubBlockSteps = kSubBlockValues / 4;

@@ -113,6 +113,11 @@ struct BlockQ8K {
 
 #pragma pack(pop)
 
+template <class Block>
+inline constexpr bool kBlockHasMin = requires(Block block) {
+  block.min;
+};
+
 inline constexpr int kFormatCount = 17;
 inline constexpr int kMaxBlockValues = 256;
 

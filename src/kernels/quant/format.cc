@@ -11,10 +11,8 @@ namespace {
 
 template <class Block>
 constexpr FormatInfo block_format(const char* name) {
-  return {name, Block::kValues, sizeof(Block), offsetof(Block, scale), requires(Block block){block.min;
+  return {name, Block::kValues, sizeof(Block), offsetof(Block, scale), kBlockHasMin<Block>};
 }
-};  // namespace
-}  // namespace kernlet
 
 constexpr FormatInfo kFormats[kFormatCount] = {{"f32", 1, 4},
                                                {"f16", 1, 2},
