@@ -1,4 +1,4 @@
-"""What feeds a model for `generate`: one prompt with speculation and a reused session, or several together."""
+"""What feeds a model for `generate`: one prompt with speculation and a kept session, or several together."""
 
 import time
 import weakref

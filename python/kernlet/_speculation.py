@@ -1,4 +1,4 @@
-"""Guesses the next tokens from where the last few came before. A wrong guess costs time, and changes nothing."""
+"""Guesses the next tokens from where the last few came before. A wrong guess only costs time."""
 
 from collections import deque
 from statistics import median

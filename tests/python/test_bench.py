@@ -134,13 +134,14 @@ def test_the_suites_have_their_cases():
         "attention": 104,
         "binary": 560,
         "conv": 64,
-        "llm": 64,
+        "llm": 80,
         "matmul": 214,
         "movement": 18,
         "norms": 162,
         "onnx": 1393,
         "policy": 26,
-        "quant": 56,
+        "quant": 104,
+        "speculation": 8,
     }
     for name, cases in names.items():
         for floor in suite.load(name, [1]).floors:
@@ -163,19 +164,37 @@ def verdicts(name, measured):
 @pytest.mark.parametrize(
     ("phase", "gains", "holds"),
     [
-        ("prompt512", [1.21] * 11 + [0.91], True),
-        ("prompt512", [1.19] * 7 + [5] * 5, False),
-        ("prompt512", [5] * 11 + [0.89], False),
-        ("decode64", [0.96] * 12, True),
-        ("decode64", [0.94] * 12, False),
+        ("decode64@4096", [1.26] * 11 + [0.96], True),
+        ("decode64@4096", [1.24] * 7 + [5] * 5, False),
+        ("decode64@4096", [5] * 11 + [0.94], False),
+        ("decode16x8", [2.6] * 12, True),
+        ("decode16x8", [2.4] * 12, False),
     ],
 )
 def test_a_speed_floor_is_on_the_median_and_the_worst_case(phase, gains, holds):
     assert verdicts("llm", results_with("llm", f"/q.*/{phase}/", gains)) == [holds]
 
 
+@pytest.mark.parametrize(
+    ("upstream", "fork", "expected"),
+    [(1.8, 1.2, [True, True]), (1.6, 2, [False, True]), (2, 1, [True, False])],
+)
+def test_a_floor_that_names_a_peer_is_on_that_ones_best_settings(upstream, fork, expected):
+    measured = results_with("llm", "/q.*/prompt512/", [0.1] * 12)
+    for result in measured:
+        timed = {"llama.cpp": 9, "llama.cpp+flash": upstream, "ik_llama.cpp": fork, "ik_llama.cpp+flash": 9}
+        result["results"] |= {name: {"median": median} for name, median in timed.items()}
+    assert verdicts("llm", measured) == expected
+
+
+def test_a_peer_that_gives_no_output_cannot_vouch_for_kernlets(tmp_path):
+    assert "wrong" in measure(tmp_path, {"peer": {"output": 2.0}, "ik_llama.cpp": {}})
+    result = measure(tmp_path, {"peer": {}, "ik_llama.cpp": {"output": 2.0, "checksum": "1", "seconds": 0.5}})
+    assert figures.best_peer(result) == "ik_llama.cpp"
+
+
 def test_a_missing_peer_is_never_a_win():
-    measured = results_with("llm", "/q.*/prompt512/", [2] * 12)
+    measured = results_with("llm", "/q.*/decode64@4096/", [2] * 12)
     measured[0]["results"] = {KERNLET: {"median": 1}, "best": {"cannot_run": "not installed"}}
     assert figures.ratio(measured[0]) is None
     assert verdicts("llm", measured) == [False]

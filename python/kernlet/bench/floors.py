@@ -5,6 +5,7 @@ from statistics import median
 from typing import NamedTuple
 
 from kernlet.bench import figures, peers
+from kernlet.bench.case import KERNLET
 from kernlet.bench.figures import Result
 from kernlet.bench.suite import Floor
 
@@ -19,9 +20,23 @@ class Verdict(NamedTuple):
     holds: bool
 
 
-def _reaches(result: Result, floor: float) -> bool:
+def _beside(result: Result, library: str | None) -> Result:
+    """The result as if no other peer had run."""
+    if library is None:
+        return result
+    kept = {
+        name: each for name, each in result["results"].items() if peers.library(name) in (KERNLET, library)
+    }
+    return result | {"results": kept}
+
+
+def _ratio(floor: Floor, result: Result) -> float | None:
+    return figures.ratio(_beside(result, floor.peer))
+
+
+def _reaches(floor: Floor, result: Result, ratio: float) -> bool:
     share = figures.ceiling_share(result)
-    return (figures.ratio(result) or 0) >= floor or (share is not None and share[1] >= _NEAR_CEILING)
+    return (_ratio(floor, result) or 0) >= ratio or (share is not None and share[1] >= _NEAR_CEILING)
 
 
 def _gated(floor: Floor, results: list[Result]) -> list[Result]:
@@ -33,7 +48,8 @@ def _gated(floor: Floor, results: list[Result]) -> list[Result]:
         )
         return not is_labelled and not (floor.skips_dram_bound and bound_by_dram)
 
-    return [r for r in results if re.search(floor.filter, r["name"]) and "wrong" not in r and counts(r)]
+    named = [r for r in results if re.search(floor.filter, r["name"]) and "wrong" not in r]
+    return [result for result in named if counts(_beside(result, floor.peer))]
 
 
 def misses(floor: Floor, results: list[Result]) -> list[Result]:
@@ -43,8 +59,8 @@ def misses(floor: Floor, results: list[Result]) -> list[Result]:
         result
         for result in _gated(floor, results)
         if worst
-        and figures.ratio(result)
-        and not any(_reaches(run, worst) for run in [result, *result.get("reruns", [])])
+        and _ratio(floor, result)
+        and not any(_reaches(floor, run, worst) for run in [result, *result.get("reruns", [])])
     ]
 
 
@@ -56,14 +72,15 @@ def _memory_verdict(floor: Floor, limit: float, result: Result) -> Verdict:
 
 
 def _speed_verdict(floor: Floor, results: list[Result]) -> Verdict:
-    gains = [gain for result in results if (gain := figures.ratio(result)) is not None]
+    gains = [gain for result in results if (gain := _ratio(floor, result)) is not None]
     if len(gains) < len(results):
         return Verdict(f"{floor.name}: no peer ran {len(results) - len(gains)} of its cases", False)
     parts, holds = [], True
     if floor.median:
         parts.append(f"median {median(gains):.2f}x of {len(gains)} (floor {floor.median})")
         credited = [
-            max(g, floor.median * _reaches(r, floor.median)) for g, r in zip(gains, results, strict=True)
+            max(g, floor.median * _reaches(floor, r, floor.median))
+            for g, r in zip(gains, results, strict=True)
         ]
         holds = median(credited) >= floor.median
         if holds and median(gains) < floor.median:

@@ -124,7 +124,8 @@ class Runner:
                         "AMX": "amx" in peers.options(peer),
                         "stands in": peers.is_stand_in(peer),
                     }
-                    answer = _compare(case, file(case, "ours"), file(case, "theirs"))
+                    outputs = file(case, "ours"), file(case, "theirs")
+                    answer = {} if peers.times_itself(peer) else _compare(case, *outputs)
                     answer["labels"] = [label for label, applies in flaws.items() if applies]
                 self._comparisons[_label(case)][peer] = answer
         for case in cases:
@@ -132,7 +133,7 @@ class Runner:
             differing = [peer for peer, answer in answers.items() if "differs" in answer]
             if not own[case.name]["exact"]:
                 self._wrong[_label(case)] = "NumPy: its product of full-range bytes is not exact"
-            elif differing and all("cannot_run" in answer for answer in answers.values()):
+            elif differing and not any("output_error" in answer for answer in answers.values()):
                 self._wrong[_label(case)] = f"{differing[0]}: {answers[differing[0]]['cannot_run']}"
 
     def _is_wanted(self, peer: str, case: Case) -> bool:
@@ -222,7 +223,7 @@ def _label(case: Case) -> str:
 
 
 def _require_same_inputs(case: Case, contestant: str, own: Answer, other: Answer) -> None:
-    if other["checksum"] != own["checksum"]:
+    if not peers.times_itself(contestant) and other["checksum"] != own["checksum"]:
         raise Error(f"bench: {case.name}: {contestant} was not given the same inputs as the others")
 
 

@@ -18,7 +18,8 @@ class Floor:
     name: str
     # Picks cases by their names.
     filter: str
-    # On the ratio to the best peer.
+    # On the ratio to the best peer, or to the best settings of this one.
+    peer: str | None = None
     median: float | None = None
     worst: float | None = None
     skips_dram_bound: bool = False

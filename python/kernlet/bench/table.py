@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from kernlet.bench import figures
+from kernlet.bench import figures, peers
 from kernlet.bench.case import KERNLET
 from kernlet.bench.figures import Result
 from kernlet.bench.floors import Verdict
@@ -55,6 +55,13 @@ def row(result: Result, shared: bool) -> Row:
             notes.append(
                 f"{figures.cost(result, fastest) / figures.cost(result):.2f}x {_named(result, fastest)}"
             )
+        if result["parameters"].get("shows_each_peer"):
+            others = {peers.library(name): name for name in reversed(figures.timed_peers(result))}
+            notes += [
+                f"{figures.cost(result, name) / figures.cost(result):.2f}x {name}"
+                for name in others.values()
+                if name not in (peer, fastest)
+            ]
     if share := figures.ceiling_share(result):
         notes.append(f"{share[1]:.0%} of {share[0]}")
     if result["measure"] == "memory" and "file_bytes" in result["parameters"]:

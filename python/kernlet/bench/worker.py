@@ -55,7 +55,12 @@ def _timings(prepared: Prepared, warmup: int, repeat: int, max_time: float) -> l
 def _run_case(job: dict[str, Any], index: int) -> dict[str, Any]:
     case = Case(**job["cases"][index])
     try:
-        prepared: Prepared = import_module(case.workload).prepare(case, job["contestant"])
+        if peers.times_itself(contestant := job["contestant"]):
+            if job["kind"] == "output":
+                return {"exact": True}
+            sampling = job["warmup"], job["repeat"], job["max_time"]
+            return {"samples": peers.module(contestant).timings(case, contestant, *sampling)}
+        prepared: Prepared = import_module(case.workload).prepare(case, contestant)
     except CannotRun as error:
         return {"cannot_run": str(error)}
     answer: dict[str, Any] = {"checksum": prepared.checksum}
@@ -67,7 +72,7 @@ def _run_case(job: dict[str, Any], index: int) -> dict[str, Any]:
     else:
         prepared.call()
         answer["samples"] = [time.time() - job["started"] if case.measure == "start-up" else _peak_bytes()]
-    return answer | ({"path": prepared.path()} if job["contestant"] == KERNLET else {})
+    return answer | ({"path": prepared.path()} if contestant == KERNLET else {})
 
 
 def run(job: dict[str, Any]) -> dict[str, Any]:

@@ -15,8 +15,8 @@ from kernlet.bench.suite import Suite
 from kernlet.cli.bench_run import run_suites
 from kernlet.cli.terminal import write
 
-# That one downloads models, and needs PyTorch to export them.
-_BY_DEFAULT = [name for name in suite.NAMES if name not in ("onnx", "policy")]
+# The others download models, or need PyTorch.
+_BY_DEFAULT = [name for name in suite.NAMES if name not in ("onnx", "policy", "speculation")]
 
 
 def _select(
@@ -54,7 +54,7 @@ def bench(
         Argument(
             metavar="[SUITE]",
             help=f"One of {', '.join(suite.NAMES)}.",
-            show_default="all but onnx and policy",
+            show_default="all but onnx, policy and speculation",
         ),
     ] = None,
     pattern: Annotated[str, Option("--filter", help="Run the cases whose names match this expression.")] = "",
@@ -62,7 +62,7 @@ def bench(
         str | None, Option(help="Thread counts, such as 1,2.", show_default="1 and all")
     ] = None,
     isa: Annotated[str | None, Option(help="A ceiling for Kernlet and its peers, such as avx2.")] = None,
-    model: Annotated[str | None, Option(help="For llm: a model, or the shape 135m, 1b or 8b.")] = None,
+    model: Annotated[str | None, Option(help="For llm: a model, or the shape 135m, 1b, 8b or olmoe.")] = None,
     out: Annotated[Path, Option(help="The folder for the results.")] = Path("bench-results"),
     dtype: Annotated[str | None, Option(help="Run one type, such as f32, u8s8 or q4_0.")] = None,
     warmup: Annotated[int | None, Option(min=0, help="Untimed calls in each round.")] = None,

@@ -3,6 +3,10 @@
 describe()                  its versions; raises CannotRun, with how to install it, if it is missing
 environment(threads, hold)  what its process needs set before it starts
 hold(target)                keeps it to the instructions of one of Kernlet's targets, or returns False
+
+One that is a program of its own also has this, and is never asked for an output:
+
+timings(case, contestant, warmup, repeat, max_time)
 """
 
 from importlib import import_module
@@ -10,11 +14,13 @@ from typing import Any
 
 _MODULES = {
     "ggml": "llama_cpp",
+    "ik_llama.cpp": "ik_llama_cpp",
     "lerobot": "lerobot_policy",
     "llama.cpp": "llama_cpp",
     "onednn": "onednn",
     "onnxruntime": "onnx_runtime",
     "openblas": "openblas",
+    "plain": "plain_decoding",
     "pytorch": "pytorch",
     "transformers": "transformers_models",
 }
@@ -27,6 +33,10 @@ def library(contestant: str) -> str:
 def is_stand_in(contestant: str) -> bool:
     """Whether it runs only what the other peers, though installed, cannot. No floor counts those cases."""
     return library(contestant) == "pytorch" and "primary" not in options(contestant)
+
+
+def times_itself(contestant: str) -> bool:
+    return library(contestant) == "ik_llama.cpp"
 
 
 def options(contestant: str) -> list[str]:

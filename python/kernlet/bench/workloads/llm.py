@@ -18,7 +18,7 @@ from kernlet.bench.workloads.random_models import SHAPES, cached_model
 def for_model(model: str) -> dict[str, Any]:
     """What takes the place of the suite's shapes, for a shape's name or a model to load."""
     if model in SHAPES:
-        return {"shape": model} | ({"dtype": "q4_k_m"} if model == "8b" else {})
+        return {"shape": model} | ({"dtype": "q4_k_m"} if model in ("8b", "olmoe") else {})
     return {"shape": Path(model).name, "dtype": "as-stored", "path": str(locate(model))}
 
 
@@ -26,10 +26,10 @@ def define(given: dict[str, Any]) -> dict[str, Any]:
     timed = given["measure"] == "seconds"
     return {
         "measure": given["measure"],
-        "work": {"tokens": float(given["prompt"] + given["steps"])} if timed else {},
+        "work": {"tokens": float(given["prompt"] + given["steps"] * given["sessions"])} if timed else {},
         # Both round activations to int8 at every layer, each in its own way.
         "tolerance": 0.1,
-        "compared_as": f"llm/{given['shape']}/{given['dtype']}",
+        "compared_as": f"llm/{given['shape']}/{given['dtype']}/{','.join(given['peers'])}",
     }
 
 
@@ -42,12 +42,37 @@ def stage(case: Case) -> None:
         tokens = given["depth"] + given["prompt"] + given["steps"]
         given["kv_bytes"] = tokens * shape.layers * shape.hidden // shape.heads * shape.kv_heads * 2 * 2
         given["file_bytes"] = Path(given["path"]).stat().st_size
-        if case.measure == "seconds" and given["steps"]:
+        if case.measure == "seconds" and given["steps"] and given["sessions"] == 1 and not shape.experts:
             case.work["footprint"] = given["file_bytes"] + given["kv_bytes"]
             case.work["bytes"] = given["steps"] * case.work["footprint"]
 
 
+def _prepare_sessions(case: Case, contestant: str) -> Prepared:
+    path, steps, count = (case.parameters[key] for key in ("path", "steps", "sessions"))
+    model = kernlet.LanguageModel(path)
+    sessions = [model.session(steps) for _ in range(count)]
+    ids = np.random.default_rng(0).integers(0, model.vocab_size, (steps, count), np.int32)
+
+    def step(row: Array) -> Any:
+        if contestant == KERNLET:
+            return model.step(sessions, row)
+        return [session.feed(row[index : index + 1]) for index, session in enumerate(sessions)]
+
+    def call() -> None:
+        for row in ids:
+            step(row)
+
+    return Prepared(
+        call,
+        lambda: np.array(step(ids[0])),
+        checksum(ids),
+        lambda: list(map(kernlet.Session.reset, sessions)),
+    )
+
+
 def prepare(case: Case, contestant: str) -> Prepared:
+    if case.parameters["sessions"] > 1:
+        return _prepare_sessions(case, contestant)
     path, depth, prompt, steps = (case.parameters[key] for key in ("path", "depth", "prompt", "steps"))
     context = depth + prompt + steps
     session: Any

@@ -38,9 +38,9 @@ BLOCK_FORMATS = tuple(_SCALINGS)
 
 def random_rows(random: np.random.Generator, format: str, rows: int, columns: int, deviation: float) -> Array:
     """uint8 [rows, bytes in a row], for values of about mean 0 and the given deviation."""
-    if format == "bf16":
+    if format in ("f32", "bf16"):
         values = random.standard_normal((rows, columns), np.float32) * np.float32(deviation)
-        return values.astype(bfloat16()).view(np.uint8)
+        return values.astype(bfloat16() if format == "bf16" else np.float32).view(np.uint8)
     scaling = _SCALINGS[format]
     stored = random.integers(0, 256, (rows, _core.row_bytes(format, columns)), np.uint8)
     blocks = stored.reshape(-1, block_bytes(format))

@@ -22,12 +22,16 @@ class Shape:
     kv_heads: int
     vocabulary: int
     tied: bool = True
+    # With experts it is an OLMoE, and `ffn` is of one of them.
+    experts: int = 0
+    experts_used: int = 0
 
 
 SHAPES = {
     "135m": Shape(576, 30, 1536, 9, 3, 49152),
     "1b": Shape(2048, 16, 8192, 32, 8, 128256),
     "8b": Shape(4096, 32, 14336, 32, 8, 128256, tied=False),
+    "olmoe": Shape(2048, 16, 1024, 16, 16, 50304, tied=False, experts=64, experts_used=8),
 }
 
 
@@ -39,6 +43,7 @@ def matrices(shape: Shape, file_type: str) -> dict[str, tuple[str, int, int]]:
     if not shape.tied:
         found["output"] = (head, shape.vocabulary, shape.hidden)
     keys = shape.hidden // shape.heads * shape.kv_heads
+    stacked, copies = ("_exps", shape.experts) if shape.experts else ("", 1)
     eighth = shape.layers // 8
     for layer in range(shape.layers):
         favoured = layer < eighth or layer >= 7 * shape.layers // 8 or (layer - eighth) % 3 == 2
@@ -48,10 +53,12 @@ def matrices(shape: Shape, file_type: str) -> dict[str, tuple[str, int, int]]:
             f"blk.{layer}.attn_k": (usual, keys, shape.hidden),
             f"blk.{layer}.attn_v": (sensitive, keys, shape.hidden),
             f"blk.{layer}.attn_output": (usual, shape.hidden, shape.hidden),
-            f"blk.{layer}.ffn_gate": (usual, shape.ffn, shape.hidden),
-            f"blk.{layer}.ffn_up": (usual, shape.ffn, shape.hidden),
-            f"blk.{layer}.ffn_down": (sensitive, shape.hidden, shape.ffn),
+            f"blk.{layer}.ffn_gate{stacked}": (usual, copies * shape.ffn, shape.hidden),
+            f"blk.{layer}.ffn_up{stacked}": (usual, copies * shape.ffn, shape.hidden),
+            f"blk.{layer}.ffn_down{stacked}": (sensitive, copies * shape.hidden, shape.ffn),
         }
+        if shape.experts:
+            found[f"blk.{layer}.ffn_gate_inp"] = ("f32", shape.experts, shape.hidden)
     # A row that is not a whole number of 256-value blocks falls back to a format of 32.
     fallback = {"q4_k": "q5_0", "q6_k": "q8_0"}
     return {
@@ -66,7 +73,7 @@ def write_model(path: Path, shape: Shape, file_type: str) -> None:
     except ImportError:
         raise Error("bench llm needs its extra: pip install 'kernlet[bench]', or use `make bench`") from None
 
-    writer = gguf.GGUFWriter(path, "llama")
+    writer = gguf.GGUFWriter(path, "olmoe" if shape.experts else "llama")
     writer.add_context_length(8192)
     writer.add_embedding_length(shape.hidden)
     writer.add_block_count(shape.layers)
@@ -78,15 +85,20 @@ def write_model(path: Path, shape: Shape, file_type: str) -> None:
     writer.add_vocab_size(shape.vocabulary)
     writer.add_tokenizer_model("none")
 
-    layers = range(shape.layers)
-    norms = ["output_norm", *(f"blk.{layer}.{part}_norm" for layer in layers for part in ("attn", "ffn"))]
+    layers, parts = range(shape.layers), ["attn", "ffn"]
+    if shape.experts:
+        writer.add_expert_count(shape.experts)
+        writer.add_expert_used_count(shape.experts_used)
+        parts += ["attn_q", "attn_k"]
+    norms = ["output_norm", *(f"blk.{layer}.{part}_norm" for layer in layers for part in parts)]
     for name in norms:
         writer.add_tensor_info(f"{name}.weight", (shape.hidden,), np.dtype(np.float32), 4 * shape.hidden)
     planned = matrices(shape, file_type)
     for name, (format, rows, columns) in planned.items():
         size = _core.row_bytes(format, columns)
+        extents = (shape.experts, rows // shape.experts, size) if "_exps" in name else (rows, size)
         writer.add_tensor_info(
-            name, (rows, size), np.dtype(np.uint8), rows * size, gguf.GGMLQuantizationType[format.upper()]
+            name, extents, np.dtype(np.uint8), rows * size, gguf.GGMLQuantizationType[format.upper()]
         )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
