@@ -77,7 +77,12 @@ def test_sentencepiece_around_special_tokens():
 @pytest.mark.parametrize("file_type", ["q4_0", "q4_k_m", "q8_0"])
 @pytest.mark.parametrize(
     "shape",
-    [Shape(96, 30, 256, 3, 1, 64), Shape(256, 16, 256, 4, 1, 64), Shape(256, 32, 256, 4, 1, 64, False)],
+    [
+        Shape(96, 30, 256, 3, 1, 64),
+        Shape(256, 16, 256, 4, 1, 64),
+        Shape(256, 32, 256, 4, 1, 64, False),
+        Shape(256, 16, 256, 4, 4, 64, False, 4, 2),
+    ],
 )
 def test_benchmark_models_have_llama_quantizes_mix_of_formats(file_type, shape, tmp_path):
     write_model(tmp_path / "bf16.gguf", shape, "bf16")

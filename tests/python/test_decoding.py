@@ -133,7 +133,8 @@ def test_prompts_share_their_steps_and_keep_their_errors(model, plain):
     short, long, _ = replies = model.generate(
         ["Once", "Once upon a time", "a", "b", "c", "d"], 10, context=20
     )[:3]
-    assert outcome(short) == plain("Once", 10)
+    expected = plain("Once", 10)
+    assert outcome(short) == expected
     assert kernlet.last_path().endswith("/tiled")
     assert [len(reply.ids) for reply in replies] == [10, 5, 10]
     with pytest.raises(kernlet.Error, match="context is full"):

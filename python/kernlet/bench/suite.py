@@ -18,10 +18,11 @@ class Floor:
     name: str
     # Picks cases by their names.
     filter: str
-    # On the ratio to the best peer, or to the best settings of this one.
-    peer: str | None = None
+    # On the ratio to the best peer.
     median: float | None = None
     worst: float | None = None
+    # The one library that counts, if not all do.
+    peer: str | None = None
     skips_dram_bound: bool = False
     # Peak memory is at most this times the file, plus the KV cache and `allowance_mb`.
     times_the_file: float | None = None
