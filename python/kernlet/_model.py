@@ -86,7 +86,7 @@ class LanguageModel:
         return step(self._model, sessions, ids)
 
     @overload
-    def generate(
+    def generate(  # type: ignore[overload-overlap]  # a str is also a sequence of them
         self,
         prompt_or_messages: str | Messages,
         max_tokens: int = ...,
