@@ -130,7 +130,10 @@ def test_the_commands_run_it(folder, tmp_path):
     ("changes", "words"),
     [
         ({"hidden_act": "gelu"}, 'hidden_act is "gelu"'),
-        ({"model_type": "mamba2"}, "unsupported architecture 'mamba2'; expected one of gpt2, llama, mamba,"),
+        (
+            {"model_type": "mamba2"},
+            "unsupported architecture 'mamba2'; expected one of gemma3_text, gpt2, llama, mamba,",
+        ),
         ({"state_size": 8}, "x_proj.weight' has shape [36, 128]; the configuration implies [20, 128]"),
         ({"state_size": 257}, "state_size is 257"),
         ({"use_bias": True}, "'backbone.layers.0.mixer.in_proj.bias' is missing"),
