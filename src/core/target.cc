@@ -16,7 +16,7 @@ namespace {
 struct TargetNames {
   std::string_view family;
   std::string_view variant;
-  std::string_view in_path;
+  const char* in_path;
 };
 
 constexpr TargetNames kNames[] = {{"portable", "portable", "portable"},
@@ -60,7 +60,7 @@ std::atomic<Target> run_time_ceiling{Target::KERNLET_TOP_TARGET};
 struct Path {
   const char* kernel;
   const char* type;
-  Target target;
+  const char* target;
   const char* variant;
 };
 
@@ -155,13 +155,17 @@ std::vector<std::string_view> available_isas() {
 void set_max_isa(std::string_view ceiling) { run_time_ceiling = parse_ceiling(ceiling, "set_max_isa"); }
 
 void record_path(const char* kernel, const char* type, Target target, const char* variant) {
-  recorded_path = {kernel, type, target, variant};
+  recorded_path = {kernel, type, names_of(target).in_path, variant};
+}
+
+void record_path(const char* kernel, const char* type, const char* device, const char* variant) {
+  recorded_path = {kernel, type, device, variant};
 }
 
 std::string last_path() {
   const Path& path = recorded_path;
   if (path.kernel == nullptr) return {};
-  const std::string text = text_of(path.kernel, '/', path.type, '/', names_of(path.target).in_path);
+  const std::string text = text_of(path.kernel, '/', path.type, '/', path.target);
   return path.variant == nullptr ? text : text_of(text, '/', path.variant);
 }
 

@@ -1,38 +1,12 @@
 #include "backends/cpu/images.h"
 
-#include <cmath>
-
 #include "core/arena.h"
 #include "core/parallel.h"
 
 namespace kernlet {
 
-// A triangle as wide as the step between outputs, or at least between inputs, cut off at the image's edges.
-std::vector<ImageFilter::Taps> ImageFilter::taps_along(int64_t given, int64_t resized, int64_t first,
-                                                       int64_t kept) {
-  const double step = static_cast<double>(given) / static_cast<double>(resized), reach = std::max(step, 1.0);
-  std::vector<Taps> all;
-  for (int64_t output = first; output < first + kept; ++output) {
-    const double centre = (static_cast<double>(output) + 0.5) * step - 0.5;
-    const auto weight = [&](int64_t input) {
-      return 1 - std::abs(static_cast<double>(input) - centre) / reach;
-    };
-    const int64_t begin = larger(0, static_cast<int64_t>(std::floor(centre - reach)) + 1),
-                  end = smaller(given, static_cast<int64_t>(std::ceil(centre + reach)));
-    double total = 0;
-    for (int64_t input = begin; input < end; ++input) total += weight(input);
-    Taps& taps = all.emplace_back(Taps{begin, {}});
-    for (int64_t input = begin; input < end; ++input)
-      taps.weights.push_back(static_cast<float>(weight(input) / total));
-  }
-  return all;
-}
-
 ImageFilter::ImageFilter(const ImageRecipe& recipe)
-    : down_(taps_along(recipe.given.height, recipe.resized.height, recipe.top, recipe.cropped.height)),
-      across_(taps_along(recipe.given.width, recipe.resized.width, recipe.left, recipe.cropped.width)),
-      scale_(recipe.scale),
-      shift_(recipe.shift) {}
+    : down_(taps_down(recipe)), across_(taps_across(recipe)), scale_(recipe.scale), shift_(recipe.shift) {}
 
 int64_t ImageFilter::scratch_floats() const {
   return round_up(across_.back().first + std::ssize(across_.back().weights), kLanes);
@@ -43,7 +17,7 @@ int64_t ImageFilter::workspace_bytes(int threads) const {
 }
 
 template <class Pixel>
-void ImageFilter::make_row(const ConstView& image, const Taps& down, float* mixed, float* out,
+void ImageFilter::make_row(const ConstView& image, const ResizeTaps& down, float* mixed, float* out,
                            int64_t pitch) const {
   const int64_t begin = across_.front().first,
                 end = across_.back().first + std::ssize(across_.back().weights), step = image.strides[1];
@@ -59,7 +33,7 @@ void ImageFilter::make_row(const ConstView& image, const Taps& down, float* mixe
     const auto scale = static_cast<float>(scale_[channel] / (sizeof(Pixel) == 1 ? 255 : 1)),
                shift = static_cast<float>(shift_[channel]);
     int64_t at = channel;
-    for (const Taps& across : across_) {
+    for (const ResizeTaps& across : across_) {
       float sum = 0;
       const float* source = mixed + across.first;
       for (const float weight : across.weights) sum += weight * *source++;

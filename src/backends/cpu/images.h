@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/backend.h"
+#include "backends/resize.h"
 
 namespace kernlet {
 
@@ -14,18 +14,12 @@ class ImageFilter {
   void apply(const ConstView& image, const View& out, Workspace workspace, Executor& executor) const;
 
  private:
-  // The inputs, from `first` on, that make one output along an axis.
-  struct Taps {
-    int64_t first;
-    std::vector<float> weights;
-  };
-
-  static std::vector<Taps> taps_along(int64_t given, int64_t resized, int64_t first, int64_t kept);
   int64_t scratch_floats() const;
   template <class Pixel>
-  void make_row(const ConstView& image, const Taps& down, float* mixed, float* out, int64_t pitch) const;
+  void make_row(const ConstView& image, const ResizeTaps& down, float* mixed, float* out,
+                int64_t pitch) const;
 
-  std::vector<Taps> down_, across_;
+  std::vector<ResizeTaps> down_, across_;
   std::vector<double> scale_, shift_;
 };
 

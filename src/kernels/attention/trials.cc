@@ -1,3 +1,5 @@
+#include "kernels/attention/trials.h"
+
 #include <cmath>
 
 #include "core/require.h"
@@ -5,9 +7,8 @@
 #include "kernels/registry/registry.h"
 
 namespace kernlet {
-namespace {
 
-Trial general_trial(Inputs& inputs) {
+AttentionCall draw_attention(Inputs& inputs) {
   const int64_t batch = inputs.unless_timed(inputs.between(1, 2), 1),
                 queries = inputs.m(inputs.between(1, inputs.one_in(2) ? 3 : 24));
   const int64_t keys = inputs.n(inputs.between(1, queries <= 3 ? 700 : 300));
@@ -32,11 +33,22 @@ Trial general_trial(Inputs& inputs) {
   if (inputs.one_in(3))
     options.lengths =
         inputs.values({batch}, DType::i64, static_cast<float>(keys) / 8, static_cast<float>(keys) / 2);
+  return {q, k, v, options, out};
+}
+
+namespace {
+
+Trial general_trial(Inputs& inputs) {
+  const AttentionCall call = draw_attention(inputs);
+  const int64_t dim = call.q.shape[3], width = call.v.shape[3];
   const Workspace workspace = inputs.bytes(attention_workspace_bytes(dim, width, inputs.threads()));
   return trial_into(
-      out, [=](Executor& executor) { attention(q, k, v, options, out, workspace, executor); },
-      [=] { return reference::attention(q, k, v, options); },
-      2.0 * static_cast<double>(batch * heads * queries * keys * (dim + width)));
+      call.out,
+      [=](Executor& executor) {
+        attention(call.q, call.k, call.v, call.options, call.out, workspace, executor);
+      },
+      [=] { return reference::attention(call.q, call.k, call.v, call.options); },
+      2.0 * static_cast<double>(call.q.shape.product() / dim * call.k.shape[2] * (dim + width)));
 }
 
 Trial cached_trial(Inputs& inputs, KvType type) {

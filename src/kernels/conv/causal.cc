@@ -1,18 +1,20 @@
 #include "core/arithmetic.h"
 #include "kernels/common/views.h"
 #include "kernels/conv/loops.h"
+#include "kernels/conv/windows.h"
 #include "kernels/copy/loops.h"
 #include "kernlet/conv.h"
 
 namespace kernlet {
 
-void causal_conv1d(const ConstView& x, const ConstView& weight, const ConstView& bias, const View& state,
-                   bool silu, const View& out, Executor& executor) {
-  constexpr const char* kName = "causal_conv1d";
+constexpr const char* kName = "causal_conv1d";
+
+void check_causal_conv1d(const ConstView& x, const ConstView& weight, const ConstView& bias,
+                         const View& state, const View& out) {
   require_valid(kName, "x", x);
   require(x.rank() == 2 || x.rank() == 3, "causal_conv1d: x has shape ", x.shape,
           "; expected [tokens, channels] or [batch, tokens, channels]");
-  const int64_t channels = x.shape.last(), tokens = x.shape[x.rank() - 2], width = weight.shape.last();
+  const int64_t channels = x.shape.last(), width = weight.shape.last();
   require_shape(kName, "weight", weight, {channels, width});
   require(width >= 1 && width <= kMaxCausalWidth, "causal_conv1d: weight has shape ", weight.shape,
           "; expected a width of 1 to ", kMaxCausalWidth);
@@ -28,7 +30,12 @@ void causal_conv1d(const ConstView& x, const ConstView& weight, const ConstView&
     for (const auto& [name, view] : {std::pair{"x", x}, {"weight", weight}, {"bias", bias}, {"out", out}})
       require_apart(kName, name, view, state, "state");
   }
+}
 
+void causal_conv1d(const ConstView& x, const ConstView& weight, const ConstView& bias, const View& state,
+                   bool silu, const View& out, Executor& executor) {
+  check_causal_conv1d(x, weight, bias, state, out);
+  const int64_t channels = x.shape.last(), tokens = x.shape[x.rank() - 2], width = weight.shape.last();
   const auto& loops = active_loops<CausalConvLoops>();
   record_path(kName, type_name(x.dtype), loops.target, tokens == 1 ? "step" : "sequence");
   const int64_t elements = x.shape.product(), blocks = ceil_div(channels, kCausalChannels);

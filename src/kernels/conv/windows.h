@@ -16,6 +16,8 @@ namespace kernlet {
 Sweep sweep_of(const char* operation, int64_t inputs, int64_t taps, const WindowAxis& axis,
                bool ceil_mode = false);
 void require_window(const char* operation, int64_t taps, const WindowAxis& axis, bool transposed);
+void check_causal_conv1d(const ConstView& x, const ConstView& weight, const ConstView& bias,
+                         const View& state, const View& out);
 
 // cast() on this thread, for views that have been checked.
 void convert_here(const ConstView& from, const View& to);

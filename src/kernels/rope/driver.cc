@@ -85,8 +85,7 @@ void apply_rope_tables(const float* tables, RopePairing pairing, const ConstView
          [&](int64_t token, float*) { return tables + token * rope_table_floats(x.shape[2]); });
 }
 
-void rope(const ConstView& x, int64_t position, std::span<const double> frequencies, RopePairing pairing,
-          const View& out, Executor& executor) {
+void check_rope(const ConstView& x, int64_t position, std::span<const double> frequencies, const View& out) {
   require_valid("rope", "x", x);
   require(x.rank() == 3 && x.shape[2] == 2 * std::ssize(frequencies) && x.shape[2] <= kMaxHeadDim,
           "rope: x has shape ", x.shape, "; expected [tokens, heads, dim], with dim at most ", kMaxHeadDim,
@@ -96,6 +95,11 @@ void rope(const ConstView& x, int64_t position, std::span<const double> frequenc
           "; expected 0 to ", kMaxPosition - x.shape[0]);
   for (const double frequency : frequencies)
     require_within("a frequency", frequency, -kMaxRopeFrequency, kMaxRopeFrequency);
+}
+
+void rope(const ConstView& x, int64_t position, std::span<const double> frequencies, RopePairing pairing,
+          const View& out, Executor& executor) {
+  check_rope(x, position, frequencies, out);
   rotate(x, pairing, out, executor, [&](int64_t token, float* table) {
     fill_rope_table(position + token, frequencies, pairing, table);
     return table;

@@ -8,6 +8,8 @@ namespace kernlet {
 // For each value of a head its cosine, then for each its sine, negated for the first of a pair.
 constexpr int64_t rope_table_floats(int64_t dim) { return 2 * dim; }
 
+void check_rope(const ConstView& x, int64_t position, std::span<const double> frequencies, const View& out);
+
 void fill_rope_table(int64_t position, std::span<const double> frequencies, RopePairing pairing,
                      float* table);
 

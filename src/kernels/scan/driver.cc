@@ -44,9 +44,8 @@ void gated_scan(const ScanOperands& operands, Executor& executor) {
   });
 }
 
-void selective_scan(const ConstView& u, const ConstView& delta, const ConstView& a, const ConstView& b,
-                    const ConstView& c, const ConstView& d, const View& state, const View& out,
-                    Executor& executor) {
+void check_selective_scan(const ConstView& u, const ConstView& delta, const ConstView& a, const ConstView& b,
+                          const ConstView& c, const ConstView& d, const View& state, const View& out) {
   require_valid(kName, "u", u);
   require(u.rank() == 2, kName, ": u has shape ", u.shape, "; expected [tokens, channels]");
   const int64_t tokens = u.shape[0], channels = u.shape[1];
@@ -68,6 +67,12 @@ void selective_scan(const ConstView& u, const ConstView& delta, const ConstView&
     require_apart(kName, name, *view, out);
     require_apart(kName, name, *view, state, "state");
   }
+}
+
+void selective_scan(const ConstView& u, const ConstView& delta, const ConstView& a, const ConstView& b,
+                    const ConstView& c, const ConstView& d, const View& state, const View& out,
+                    Executor& executor) {
+  check_selective_scan(u, delta, a, b, c, d, state, out);
   gated_scan({u, delta, a, b, c, d, {}, state, out}, executor);
 }
 

@@ -14,4 +14,7 @@ struct ScanOperands {
 // selective_scan() with the steps around it in a Mamba layer. Shapes are not checked.
 void gated_scan(const ScanOperands& operands, Executor& executor);
 
+void check_selective_scan(const ConstView& u, const ConstView& delta, const ConstView& a, const ConstView& b,
+                          const ConstView& c, const ConstView& d, const View& state, const View& out);
+
 }  // namespace kernlet

@@ -1,12 +1,20 @@
-#include "kernels/registry/registry.h"
-#include "kernels/scan/gated.h"
+#include "kernels/scan/trials.h"
+
 #include "kernels/scan/reference.h"
 #include "kernlet/copy.h"
 
 namespace kernlet {
 namespace {
 
-Trial scan_trial(Inputs& inputs, bool is_gated) {
+void run_on_cpu(const ScanOperands& operands, Executor& executor) {
+  if (!operands.gate.absent()) return gated_scan(operands, executor);
+  selective_scan(operands.u, operands.delta, operands.a, operands.b, operands.c, operands.d, operands.state,
+                 operands.out, executor);
+}
+
+}  // namespace
+
+Trial scan_trial(Inputs& inputs, bool is_gated, void (*run)(const ScanOperands&, Executor&)) {
   const bool is_deep = inputs.one_in(5);
   const int64_t tokens = inputs.m(inputs.one_in(4) ? 1 : inputs.between(2, is_deep ? 8 : 30)),
                 channels = inputs.k(inputs.between(1, is_deep ? 60 : 300)),
@@ -24,9 +32,7 @@ Trial scan_trial(Inputs& inputs, bool is_gated) {
                               inputs.output(rows)};
   return {[=](Executor& executor) {
             copy(first_state, operands.state, executor);
-            if (is_gated) return gated_scan(operands, executor);
-            selective_scan(operands.u, operands.delta, operands.a, operands.b, operands.c, operands.d,
-                           operands.state, operands.out, executor);
+            run(operands, executor);
           },
           [=] {
             Numbers both = numbers_of(operands.out);
@@ -42,11 +48,11 @@ Trial scan_trial(Inputs& inputs, bool is_gated) {
           }};
 }
 
-}  // namespace
-
 void list_scan_kernels(KernelList& kernels) {
-  kernels.push_back({"selective_scan/plain", 1e-6, [](Inputs& inputs) { return scan_trial(inputs, false); }});
-  kernels.push_back({"selective_scan/gated", 1e-6, [](Inputs& inputs) { return scan_trial(inputs, true); }});
+  kernels.push_back(
+      {"selective_scan/plain", 1e-6, [](Inputs& inputs) { return scan_trial(inputs, false, run_on_cpu); }});
+  kernels.push_back(
+      {"selective_scan/gated", 1e-6, [](Inputs& inputs) { return scan_trial(inputs, true, run_on_cpu); }});
 }
 
 }  // namespace kernlet
