@@ -9,6 +9,9 @@ CLANG_FORMAT ?= clang-format-14
 CLANG_TIDY ?= clang-tidy-14
 # For the plugin's headers: a conda prefix or a release archive. This one is installed when it is needed.
 ONNXRUNTIME_ROOT ?= $(CURDIR)/.venv/onnxruntime
+# This one too is installed when it is needed.
+OWN_NVCC := $(CURDIR)/.venv/cuda/bin/nvcc
+NVCC ?= $(or $(shell command -v nvcc),$(wildcard /usr/local/cuda/bin/nvcc),$(OWN_NVCC))
 
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
@@ -18,7 +21,7 @@ CONFIGURE := "$(BIN)/cmake" --log-level=WARNING -DKERNLET_WERROR=$(WERROR) "-DPy
 WITH_PLUGIN := "-DONNXRUNTIME_ROOT=$(ONNXRUNTIME_ROOT)"
 BUILD := "$(BIN)/cmake" --build
 
-.PHONY: run build onnx build-tests test test-oracles test-sanitize test-old-cpus lint format bench microbench wheel googletest headers lerobot clean
+.PHONY: run build onnx build-tests test test-oracles test-cuda bench-cuda cuda test-sanitize test-old-cpus lint format bench microbench wheel googletest headers lerobot clean
 .NOTPARALLEL:
 
 run: build
@@ -43,6 +46,25 @@ test: build-tests .venv/group-test
 test-oracles: onnx .venv/group-test .venv/group-oracles lerobot
 	"$(BIN)/pytest" --quiet tests/oracles
 
+# From then on, this checkout builds with CUDA.
+cuda: .venv/installed $(NVCC)
+	$(CONFIGURE) --preset dev -DKERNLET_CUDA=ON "-DCMAKE_CUDA_COMPILER=$(NVCC)"
+	$(BUILD) build/dev --target _core
+
+test-cuda: cuda build-tests .venv/group-test
+	$(BUILD) build/dev --target kernlet_stand_in_tests
+	build/dev/tests/cuda/kernlet_stand_in_tests --gtest_brief=1
+	"$(BIN)/pytest" --quiet tests/python/test_cuda.py
+	build/dev/tests/cuda/kernlet_gpu_tests --gtest_brief=1
+	@"$(BIN)/python" tools/sanitize_gpu.py "$(NVCC)" build/dev/tests/cuda/kernlet_gpu_tests
+
+bench-cuda: test-cuda .venv/group-bench
+	"$(BIN)/kernlet" bench policy --device cuda --gate $(ARGS)
+
+$(OWN_NVCC): | .venv/group-headers
+	@echo "Installing the CUDA compiler"
+	@"$(BIN)/python" tools/install_cuda.py .venv/cuda
+
 # The same binary on CPUs without AVX and without AVX-512. Needs qemu-user, which cannot fork a
 # threaded process.
 EMULATED := build/dev/tests/kernlet_tests --gtest_brief=1 --gtest_filter='-*Fork'
@@ -57,7 +79,7 @@ preset-%: .venv/installed googletest
 	$(BUILD) build/$*
 	"$(BIN)/ctest" --test-dir build/$* --verbose
 
-SOURCES = $(shell git ls-files '*.h' '*.cc')
+SOURCES = $(shell git ls-files '*.h' '*.cc' '*.cuh' '*.cu')
 
 lint: .venv/installed .venv/group-test .venv/group-lint googletest headers
 	$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)

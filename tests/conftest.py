@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import kernlet
+from kernlet._host import describe_host
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck)
@@ -29,3 +30,16 @@ def base_target(request):
     """The same for the kernels that have no use for a variant: all but the products."""
     kernlet.set_max_isa(request.param)
     return kernlet.isa()
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return request.param
+
+
+@pytest.fixture
+def gpu():
+    if reason := describe_host()["cuda"].get("unavailable"):
+        pytest.skip(reason)

@@ -11,13 +11,16 @@ LAYERS = ["core", "simd", "kernels", "backends", "formats", "models", "loaders",
 HIDDEN = {"models": {"formats"}, "bindings": {"onnx"}}
 # Public headers that do not belong to the kernels.
 PUBLIC_LAYERS = {
-    "core": ("cpu", "error", "executor", "half", "view"),
+    "core": ("cpu", "device", "error", "executor", "half", "view"),
+    "backends": ("cuda",),
     "models": ("diffusion_policy", "flow_head", "language_model", "policy", "sampler"),
 }
 
 _INCLUDE = re.compile(r'^#include [<"](.+)[>"]', re.MULTILINE)
 _OS_HEADER = re.compile(r"(sys/.*|unistd|fcntl|pthread|sched|windows|cpuid)\.h")
 _INTRINSICS = re.compile(r"\w*intrin\.h|arm_\w+\.h")
+_CUDA_HEADER = re.compile(r"cu(da_|blas)\w+\.h")
+_CUDA_FILE = re.compile(r"backends/cuda/(?!host/).*")
 
 
 def layer_of(name: str) -> str | None:
@@ -43,6 +46,8 @@ def faults(name: str, text: str) -> Iterator[str]:
             yield f"includes {included}, but is not compiled for each target"
         elif _INTRINSICS.fullmatch(included) and own not in ("core", "simd"):
             yield f"includes {included}; intrinsics belong in src/simd"
+        elif _CUDA_HEADER.fullmatch(included) and not _CUDA_FILE.fullmatch(name):
+            yield f"includes {included}, but is compiled without CUDA too"
         elif _OS_HEADER.fullmatch(included) and own != "core":
             yield f"includes {included}; calls to the system belong in src/core"
         elif included.startswith("nlohmann") and LAYERS.index(own) < LAYERS.index("formats"):
@@ -54,7 +59,7 @@ def main() -> None:
         f"{path.relative_to(ROOT)} {fault}"
         for base in (ROOT / "src", ROOT / "include")
         for path in sorted(base.rglob("*"))
-        if path.suffix in (".h", ".cc")
+        if path.suffix in (".h", ".cc", ".cuh", ".cu")
         for fault in faults(path.relative_to(base).as_posix(), path.read_text())
     ]
     print("\n".join(found) or "Layers hold.")

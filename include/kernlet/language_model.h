@@ -8,6 +8,7 @@
 #include <string>
 
 #include "kernlet/attention.h"
+#include "kernlet/device.h"
 #include "kernlet/linear.h"
 
 namespace kernlet {
@@ -22,6 +23,8 @@ struct ModelOptions {
   std::optional<Format> weights;
   Precision precision = Precision::exact;
   Progress progress;
+  /// CUDA runs Mamba alone. It keeps bf16, and widens every other format to f32.
+  Device device = Device::cpu;
 };
 
 struct ModelInfo {

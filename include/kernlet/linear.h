@@ -8,7 +8,7 @@
 
 namespace kernlet {
 
-/// `fast` permits instructions whose bits differ between CPUs. No path uses one at present.
+/// `fast` permits instructions whose bits differ between CPUs or batches. Only Mamba on CUDA uses any.
 enum class Precision : uint8_t { exact, fast };
 
 /// A matrix [out, in], packed once for linear() and embedding(). Immutable; copies share memory.

@@ -1,6 +1,6 @@
 """Fast, reproducible neural-network inference kernels for CPUs, and models that run on them."""
 
-from kernlet import onnx
+from kernlet import cuda, onnx
 from kernlet._attention import KVCache, attention, cached_attention, rope, rope_frequencies
 from kernlet._conv import (
     ConvWeights,
@@ -109,6 +109,7 @@ __all__ = [
     "conv2d",
     "conv_transpose1d",
     "cos",
+    "cuda",
     "dequantize",
     "divide",
     "embedding",

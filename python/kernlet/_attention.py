@@ -80,10 +80,16 @@ def rope(
 
     `pairing` is "halves" (i with i + dim / 2) or "interleaved" (2i with 2i + 1).
     """
+    return rotate(_core.rope, x, frequencies, position, pairing, out)
+
+
+def rotate(
+    compiled: Any, x: Tensor, frequencies: Tensor, position: int, pairing: str, out: Tensor | None
+) -> Array:
     array = floats("rope", "x", x)
     angles = np.ascontiguousarray(as_array("rope", "frequencies", frequencies), np.float64).reshape(-1)
     kernel = partial(
-        _core.rope,
+        compiled,
         whole("rope", "position", position),
         angles,
         choice("rope", "pairing", pairing, _core.RopePairing),

@@ -9,7 +9,7 @@ from kernlet import _core
 from kernlet._arguments import Array, Tensor, as_array, choice, optional_whole, whole
 from kernlet._core import Error
 from kernlet._hub import Source, locate
-from kernlet._policy_arguments import as_float32, flat, weight_type
+from kernlet._policy_arguments import as_float32, flat, policy_options
 
 _FILES = ["config.json", "model.safetensors", "policy_*processor*"]
 _NOTHING = np.empty(0, np.float32)
@@ -31,12 +31,13 @@ def _observed(key: str, value: Tensor) -> Array:
 class DiffusionPolicy:
     """From a folder as LeRobot saved it, or a hub id. `weights` is "f32", "bf16" or "int8".
 
+    `device` is "cpu" or "cuda".
     It keeps one episode's history, and serves one thread at a time. A call that fails leaves it as it was.
     """
 
     def __init__(self, source: Source, weights: str | None = None, device: str = "cpu") -> None:
-        wanted = weight_type("DiffusionPolicy", weights, device)
-        self._policy = _core.DiffusionPolicy(locate(source, files=_FILES), wanted)
+        wanted = policy_options("DiffusionPolicy", weights, device)
+        self._policy = _core.DiffusionPolicy(locate(source, files=_FILES), *wanted)
         info = self._policy.info()
         #: The keys that `act` needs, each with its shape: [size], or [3, height, width] for a camera.
         self.inputs: dict[str, tuple[int, ...]] = {each.key: tuple(each.shape) for each in info.inputs}

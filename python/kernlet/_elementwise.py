@@ -82,11 +82,15 @@ greater = _binary("greater", "a > b.")
 greater_equal = _binary("greater_equal", "a >= b.")
 
 
-def gelu(x: Tensor, approximate: str = "none", *, out: Tensor | None = None) -> Array:
-    """x times the normal distribution function of x, or with approximate="tanh" GPT-2's form of it."""
+def gelu_name(approximate: str) -> str:
     if not isinstance(approximate, str) or approximate not in ("none", "tanh"):
         raise Error(f"gelu: approximate is {approximate!r}; expected 'none' or 'tanh'")
-    return _apply(_FUNCTIONS["gelu" if approximate == "none" else "gelu_tanh"][0], x, None, None, out)
+    return "gelu" if approximate == "none" else "gelu_tanh"
+
+
+def gelu(x: Tensor, approximate: str = "none", *, out: Tensor | None = None) -> Array:
+    """x times the normal distribution function of x, or with approximate="tanh" GPT-2's form of it."""
+    return _apply(_FUNCTIONS[gelu_name(approximate)][0], x, None, None, out)
 
 
 def bias_gelu(x: Tensor, bias: Tensor, *, out: Tensor | None = None) -> Array:

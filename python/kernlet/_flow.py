@@ -8,18 +8,19 @@ import numpy as np
 from kernlet import _core
 from kernlet._arguments import Array, Tensor, choice, whole
 from kernlet._hub import Source, locate
-from kernlet._policy_arguments import flat, weight_type
+from kernlet._policy_arguments import flat, policy_options
 
 
 class FlowHead:
     """From a safetensors file with `flow.*` tensors, a folder with one, or a hub id.
 
-    `weights` is "f32", "bf16" or "int8". Any number of threads may use one head.
+    `weights` is "f32", "bf16" or "int8", and `device` "cpu" or "cuda". Any number of threads may use one
+    head.
     """
 
     def __init__(self, source: Source, weights: str | None = None, device: str = "cpu") -> None:
-        wanted = weight_type("FlowHead", weights, device)
-        self._head = _core.FlowHead.load(locate(source, files=["model.safetensors"]), wanted)
+        wanted = policy_options("FlowHead", weights, device)
+        self._head = _core.FlowHead.load(locate(source, files=["model.safetensors"]), *wanted)
         self.action_size: int = self._head.action_size
         self.condition_size: int = self._head.condition_size
         self._of_thread = threading.local()

@@ -29,6 +29,13 @@ def _last_level_cache() -> int:
     return max((int(file.read_text().strip().removesuffix("K")) << 10 for file in files), default=32 << 20)
 
 
+def _cuda() -> dict[str, Any]:
+    try:
+        return kernlet.cuda.device_info()
+    except kernlet.Error as error:
+        return {"unavailable": str(error).removeprefix("cuda: ")}
+
+
 def describe_host() -> dict[str, Any]:
     return {
         "kernlet": kernlet.__version__,
@@ -43,4 +50,5 @@ def describe_host() -> dict[str, Any]:
         "isa_variant": _core.isa_variant(),
         "isa_ceiling": os.environ.get("KERNLET_MAX_ISA"),
         "available_isas": kernlet.available_isas(),
+        "cuda": _cuda(),
     }

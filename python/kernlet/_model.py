@@ -30,7 +30,8 @@ class LanguageModel:
     """From a GGUF file, a Hugging Face folder, a hub id, or "hub-id:file.gguf".
 
     `weights` converts the matrices at load, to "q8_0", "q4_0", "f32", "f16" or "bf16"; "int8" is "q8_0",
-    and None keeps the stored formats. Any number of threads may run sessions of one model.
+    and None keeps the stored formats. Mamba also runs with `device="cuda"`. Any number of threads may run
+    sessions of one model.
     """
 
     def __init__(
@@ -42,13 +43,12 @@ class LanguageModel:
         *,
         progress: Progress | None = None,
     ) -> None:
-        if device != "cpu":
-            raise Error(f"LanguageModel: device is {device!r}; expected 'cpu'")
+        place = choice("LanguageModel", "device", device, _core.Device)
         mode = choice("LanguageModel", "precision", precision, _core.Precision)
         if weights is not None:
             weights = target_format("LanguageModel", "weights", "q8_0" if weights == "int8" else weights)
         self._path = locate(source)
-        self._model = _core.LanguageModel.load(self._path, weights, mode, progress)
+        self._model = _core.LanguageModel.load(self._path, weights, mode, place, progress)
         # The session of the last reply. A deque, since threads can take from one and add to it at once.
         self._spare: deque[KeptSession] = deque(maxlen=1)
 

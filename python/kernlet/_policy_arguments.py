@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from kernlet._arguments import Array, Tensor, as_array, float_name
+from kernlet import _core
+from kernlet._arguments import Array, Tensor, as_array, choice, float_name
 from kernlet._conv import WEIGHT_TYPES
 from kernlet._core import Error
 
 
-def weight_type(operation: str, weights: str | None, device: str) -> Any:
-    if device != "cpu":
-        raise Error(f"{operation}: device is {device!r:.60}; expected 'cpu'")
+def policy_options(operation: str, weights: str | None, device: str) -> tuple[Any, Any]:
     if weights not in [None, *WEIGHT_TYPES]:
         raise Error(f"{operation}: weights is {weights!r:.60}; expected one of {', '.join(WEIGHT_TYPES)}")
-    return None if weights is None else WEIGHT_TYPES[weights]
+    return None if weights is None else WEIGHT_TYPES[weights], choice(
+        operation, "device", device, _core.Device
+    )
 
 
 def as_float32(operation: str, name: str, array: Array, kinds: str = "fiu") -> Array:

@@ -6,6 +6,13 @@ from kernlet import _core
 from kernlet._arguments import Array, Tensor, as_array, floats
 
 
+def first_state(a: Tensor, state: Tensor | None) -> Array:
+    """A new array, for the kernel to update."""
+    if state is None:
+        return np.zeros(as_array("selective_scan", "a", a).shape, np.float32)
+    return floats("selective_scan", "state", state).astype(np.float32, order="C")
+
+
 def selective_scan(
     u: Tensor,
     delta: Tensor,
@@ -22,8 +29,5 @@ def selective_scan(
     `u` and `delta` are [tokens, channels], `a` and `state` [n, channels], `b` and `c` [tokens, n], and `d`
     [channels]. Gives y and a new float32 state, to pass with the next tokens.
     """
-    if state is None:
-        carried = np.zeros(as_array("selective_scan", "a", a).shape, np.float32)
-    else:
-        carried = floats("selective_scan", "state", state).astype(np.float32, order="C")
+    carried = first_state(a, state)
     return _core.selective_scan(u, delta, a, b, c, d, carried, out), carried

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "backends/buffer.h"
+#include "kernlet/device.h"
 #include "kernlet/elementwise.h"
 #include "kernlet/linear.h"
 
@@ -114,9 +115,13 @@ class Backend {
   // Another on the same device, which can read this one's buffers and weights while it lives.
   virtual std::unique_ptr<Backend> sibling(Executor& executor) const = 0;
 
+  // Operations may be put off until a result is downloaded. This has them done, as they must be before a
+  // sibling reads what they wrote.
+  virtual void finish() {}
+
   // Zeros.
   virtual Buffer allocate(int64_t rows, int64_t columns) = 0;
-  // `weights` must outlive the back end.
+  // On the CPU, the memory of `weights` must outlive the back end. Other devices take a copy.
   virtual DeviceMatrix matrix(const Weights& weights) = 0;
   // `weight` has PyTorch's layout, for one axis or two. `bias` may be empty.
   virtual DeviceConv convolution(const ConstView& weight, std::span<const float> bias, const ConvSteps& steps,
@@ -179,5 +184,7 @@ inline constexpr float kNoLimit = std::numeric_limits<float>::infinity();
 
 // The executor must outlive it.
 std::unique_ptr<Backend> cpu_backend(Executor& executor);
+// With `fast`, a row of linear() may depend on how many come with it.
+std::unique_ptr<Backend> open_backend(Device device, Precision precision, Executor& executor);
 
 }  // namespace kernlet

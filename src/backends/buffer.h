@@ -17,6 +17,7 @@ struct Buffer {
   int64_t stride = 0;
 
   bool absent() const { return memory == nullptr; }
+  bool operator==(const Buffer&) const = default;
 
   Buffer some_rows(int64_t first, int64_t count) const {
     return {memory, offset + first * stride, count, columns, stride};

@@ -3,7 +3,7 @@ find_package(nanobind CONFIG REQUIRED HINTS "${nanobind_package}/cmake")
 
 # Symbols are kept, so that a profile names the kernels.
 nanobind_add_module(_core NOSTRIP NB_SUPPRESS_WARNINGS
-  call.cc elementwise.cc kernels.cc layers.cc matmul.cc models.cc module.cc numpy.cc policies.cc rows.cc)
+  call.cc cuda.cc elementwise.cc kernels.cc layers.cc matmul.cc models.cc module.cc numpy.cc policies.cc rows.cc)
 target_link_libraries(_core PRIVATE kernlet kernlet_options kernlet_json)
 
 # Benchmark results name the revision that was compiled.

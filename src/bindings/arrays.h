@@ -37,6 +37,7 @@ std::span<T> span(const Flat<T>& array) {
   return {array.data(), array.size()};
 }
 
+void bind_cuda(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_matmul(nb::module_& module);
 void bind_elementwise(nb::module_& module);

@@ -8,12 +8,15 @@
 #include "core/require.h"
 #include "kernlet/attention.h"
 #include "kernlet/conv.h"
+#include "kernlet/cuda.h"
+#include "kernlet/device.h"
 #include "kernlet/recurrent.h"
 #include "kernlet/scan.h"
 
 namespace kernlet::python {
 namespace {
 
+template <Device kDevice>
 nb::object run_attention(nb::handle q, nb::handle k, nb::handle v, nb::handle mask, bool causal,
                          nb::handle offset, nb::handle scale, nb::handle softcap, nb::handle window,
                          nb::handle lengths, nb::handle out) {
@@ -30,6 +33,7 @@ nb::object run_attention(nb::handle q, nb::handle k, nb::handle v, nb::handle ma
   if (shape.rank() == 4) shape[3] = values.shape.last();
   const View result = call.result(out, shape, queries.dtype);
   return call.run([&] {
+    if (kDevice == Device::cuda) return cuda::attention(queries, keys, values, options, result);
     attention(queries, keys, values, options, result,
               workspace(attention_workspace_bytes(keys.shape.last(), values.shape.last(), threads())));
   });
@@ -163,7 +167,9 @@ void bind_layers(nb::module_& module) {
           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none())
       .def_prop_ro("inputs", &RecurrentWeights::inputs)
       .def_prop_ro("hidden", &RecurrentWeights::hidden);
-  define(module, "attention", run_attention);
+  define(module, "attention", run_attention<Device::cpu>);
+  nb::module_ on_cuda = module.def_submodule("cuda");
+  define(on_cuda, "attention", run_attention<Device::cuda>);
   define(module, "conv", run_conv);
   define(module, "pool", run_pool);
   define(module, "causal_conv1d", run_causal);

@@ -115,11 +115,11 @@ void bind_models(nb::module_& module) {
       .def_static(
           "load",
           [](const std::filesystem::path& source, const std::optional<std::string>& weights,
-             Precision precision, nb::handle progress) {
+             Precision precision, Device device, nb::handle progress) {
             return LanguageModel(source, {weights ? std::optional(parse_format(*weights)) : std::nullopt,
-                                          precision, Reporter(progress)});
+                                          precision, Reporter(progress), device});
           },
-          nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), ReleaseGil())
+          nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(), ReleaseGil())
       .def("step", step, ReleaseGil())
       .def_prop_ro("info", &LanguageModel::info);
   bind_session(module);

@@ -5,12 +5,14 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "backends/cuda/host/trials.h"
 #include "bindings/arrays.h"
 #include "bindings/numpy.h"
 #include "core/cpuid_mask.h"
 #include "kernels/ceiling/ceilings.h"
 #include "kernels/registry/registry.h"
 #include "kernlet/cpu.h"
+#include "kernlet/device.h"
 #include "revision.h"
 
 namespace kernlet::python {
@@ -48,6 +50,7 @@ nb::object bf16_bits(const nb::ndarray<nb::device::cpu, Access...>& tensor) {
 void bind_machine(nb::module_& module) {
   module.attr("revision") = KERNLET_REVISION;
   module.attr("compiler") = KERNLET_COMPILER;
+  nb::enum_<Device>(module, "Device").value("cpu", Device::cpu).value("cuda", Device::cuda);
   module.def("isa", isa);
   module.def("isa_variant", isa_variant);
   module.def("available_isas", available_isas);
@@ -69,17 +72,16 @@ void bind_machine(nb::module_& module) {
       ReleaseGil());
 }
 
-void bind_registry(nb::module_& module) {
-  module.def("kernels", [] {
+void bind_registry(nb::module_& module, const KernelList& (*listed)()) {
+  module.def("kernels", [=] {
     std::vector<std::tuple<std::string, double>> kernels;
-    for (const KernelEntry& kernel : registered_kernels())
-      kernels.emplace_back(kernel.name, kernel.tolerance);
+    for (const KernelEntry& kernel : listed()) kernels.emplace_back(kernel.name, kernel.tolerance);
     return kernels;
   });
   module.def(
       "check_kernel",
-      [](size_t index, int trials) {
-        const KernelCheck check = check_kernel(registered_kernels().at(index), trials, default_executor());
+      [=](size_t index, int trials) {
+        const KernelCheck check = check_kernel(listed().at(index), trials, default_executor());
         return std::tuple(check.path, check.worst_error);
       },
       ReleaseGil());
@@ -97,7 +99,7 @@ NB_MODULE(_core, module) {
     return nb::none();
   });
   bind_machine(module);
-  bind_registry(module);
+  bind_registry(module, kernlet::registered_kernels);
   bind_numpy(module);
   bind_kernels(module);
   bind_matmul(module);
@@ -106,4 +108,7 @@ NB_MODULE(_core, module) {
   bind_layers(module);
   bind_models(module);
   bind_policies(module);
+  nb::module_ cuda = module.def_submodule("cuda");
+  bind_registry(cuda, kernlet::cuda::registered_kernels);
+  bind_cuda(cuda);
 }

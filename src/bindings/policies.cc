@@ -21,10 +21,10 @@ void bind_flow(nb::module_& module) {
   nb::class_<FlowHead>(module, "FlowHead")
       .def_static(
           "load",
-          [](const std::filesystem::path& source, std::optional<DType> weights) {
-            return FlowHead(source, {weights});
+          [](const std::filesystem::path& source, std::optional<DType> weights, Device device) {
+            return FlowHead(source, {weights, device});
           },
-          nb::arg(), nb::arg().none(), ReleaseGil())
+          nb::arg(), nb::arg().none(), nb::arg(), ReleaseGil())
       .def_prop_ro("action_size", [](const FlowHead& head) { return head.info().action_size; })
       .def_prop_ro("condition_size", [](const FlowHead& head) { return head.info().condition_size; });
 
@@ -110,11 +110,11 @@ void bind_diffusion(nb::module_& module) {
   nb::class_<Held>(module, "DiffusionPolicy")
       .def(
           "__init__",
-          [](Held* self, const std::filesystem::path& folder, std::optional<DType> weights) {
+          [](Held* self, const std::filesystem::path& folder, std::optional<DType> weights, Device device) {
             const nb::gil_scoped_release released;
-            new (self) Held("policy", DiffusionPolicy(folder, {weights}));
+            new (self) Held("policy", DiffusionPolicy(folder, {weights, device}));
           },
-          nb::arg(), nb::arg().none())
+          nb::arg(), nb::arg().none(), nb::arg())
       .def("info", [](Held& self) { return self.use([](DiffusionPolicy& policy) { return policy.info(); }); })
       .def("queued_actions",
            [](Held& self) {

@@ -1,5 +1,6 @@
 #include "formats/safetensors.h"
 #include "kernels/quant/format.h"
+#include "loaders/finish_loading.h"
 #include "loaders/policy_weights.h"
 #include "models/flow.h"
 
@@ -39,9 +40,8 @@ void load(Checkpoint& checkpoint, const PolicyOptions& options, FlowNetwork& net
 }  // namespace
 
 FlowHead::FlowHead(const std::filesystem::path& source, const PolicyOptions& options, Executor& executor) {
-  check_options(options);
   const auto network = std::make_shared<FlowNetwork>();
-  network->backend = cpu_backend(executor);
+  network->backend = backend_for(options, executor);
   std::error_code ignored;
   const Progress unreported;
   Checkpoint checkpoint(std::filesystem::is_directory(source, ignored) ? read_safetensors_folder(source)
@@ -50,6 +50,7 @@ FlowHead::FlowHead(const std::filesystem::path& source, const PolicyOptions& opt
   // The file may hold the backbone too.
   checkpoint.discard_if([](const std::string& name) { return !name.starts_with("flow."); });
   concerning(source.string(), [&] { load(checkpoint, options, *network); });
+  finish_loading(*network->backend, options.device, network->arena);
   network_ = network;
 }
 

@@ -32,6 +32,11 @@ Json text_config(const Json& config) {
   return text;
 }
 
+std::shared_ptr<Decoder> new_decoder(const ModelOptions& options) {
+  require(options.device == Device::cpu, "device is cuda, which runs Mamba alone; other models need cpu");
+  return std::make_shared<Decoder>();
+}
+
 std::shared_ptr<Network> load_folder(const fs::path& folder, const ModelOptions& options,
                                      Executor& executor) {
   const fs::path config_path = folder / "config.json";
@@ -51,10 +56,10 @@ std::shared_ptr<Network> load_folder(const fs::path& folder, const ModelOptions&
     const MambaPlan plan =
         concerning(config_path.string(), [&] { return read_mamba_config(config, *mamba); });
     with_checkpoint(mamba->arena,
-                    [&](Checkpoint& stored) { load_mamba(stored, plan, options.weights, executor, *mamba); });
+                    [&](Checkpoint& stored) { load_mamba(stored, plan, options, executor, *mamba); });
     return mamba;
   }
-  const auto decoder = std::make_shared<Decoder>();
+  const auto decoder = new_decoder(options);
   const WeightPlan plan = concerning(config_path.string(), [&] {
     return read_hugging_face_config(has_vision ? text_config(config) : config, *decoder);
   });
@@ -70,11 +75,10 @@ std::shared_ptr<Network> load_gguf(const fs::path& path, const ModelOptions& opt
       const auto mamba = std::make_shared<Mamba>();
       Checkpoint stored(std::move(file.tensors), mamba->arena, options.progress, executor);
       stored.require_room(options.weights);
-      load_mamba(stored, read_mamba_metadata(file.metadata, stored, *mamba), options.weights, executor,
-                 *mamba);
+      load_mamba(stored, read_mamba_metadata(file.metadata, stored, *mamba), options, executor, *mamba);
       return mamba;
     }
-    const auto decoder = std::make_shared<Decoder>();
+    const auto decoder = new_decoder(options);
     Checkpoint stored(std::move(file.tensors), decoder->arena, options.progress, executor);
     stored.require_room(options.weights);
     load_decoder(stored, read_gguf_config(file.metadata, stored, *decoder), options.weights, *decoder);

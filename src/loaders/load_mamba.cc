@@ -4,6 +4,7 @@
 #include "kernlet/conv.h"
 #include "kernlet/scan.h"
 #include "loaders/decoder_config.h"
+#include "loaders/finish_loading.h"
 #include "loaders/settings.h"
 #include "loaders/vocabulary_tables.h"
 
@@ -157,12 +158,16 @@ MambaPlan read_mamba_metadata(const Json& metadata, const Checkpoint& checkpoint
   return {true, eps, false, true, true};
 }
 
-void load_mamba(Checkpoint& checkpoint, const MambaPlan& plan, std::optional<Format> format,
+void load_mamba(Checkpoint& checkpoint, const MambaPlan& plan, const ModelOptions& options,
                 Executor& executor, Mamba& mamba) {
+  const Format format = options.weights.value_or(Format::f32);
+  require(options.device == Device::cpu || format == Format::f32 || format == Format::bf16,
+          "weights: ", name(format), " on cuda; expected f32 or bf16");
   mamba.info.family = kMambaFamily;
   mamba.info.trained_context = std::numeric_limits<int64_t>::max();
-  mamba.backend = cpu_backend(executor);
-  MambaLoader(checkpoint, plan, format, executor, mamba).load();
+  mamba.backend = open_backend(options.device, options.precision, executor);
+  MambaLoader(checkpoint, plan, options.weights, executor, mamba).load();
+  finish_loading(*mamba.backend, options.device, mamba.arena);
 }
 
 }  // namespace kernlet

@@ -18,7 +18,7 @@ struct MambaPlan {
 MambaPlan read_mamba_config(const Json& values, Mamba& mamba);
 MambaPlan read_mamba_metadata(const Json& metadata, const Checkpoint& checkpoint, Mamba& mamba);
 
-void load_mamba(Checkpoint& checkpoint, const MambaPlan& plan, std::optional<Format> format,
+void load_mamba(Checkpoint& checkpoint, const MambaPlan& plan, const ModelOptions& options,
                 Executor& executor, Mamba& mamba);
 
 }  // namespace kernlet

@@ -1,40 +1,13 @@
-#include <atomic>
-#include <cstdlib>
-#include <new>
-
 #include "kernels/quant/format.h"
 #include "kernels/registry/registry.h"
 #include "kernlet/diffusion_policy.h"
 #include "kernlet/flow_head.h"
 #include "kernlet/matmul.h"
 #include "kernlet/sampler.h"
+#include "support/allocations.h"
 #include "support/policy_files.h"
 #include "support/random_decoder.h"
 #include "support/targets.h"
-
-namespace {
-
-std::atomic<int64_t> allocations = 0;
-
-void* counted(size_t bytes, size_t alignment) {
-  ++allocations;
-  void* memory = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
-  if (memory == nullptr) throw std::bad_alloc();
-  return memory;
-}
-
-}  // namespace
-
-// These replace the allocator of the whole test program. Kernlet's only other source of memory is
-// os::allocate_pages, whose shared_ptr comes through here too.
-[[gnu::noinline]] void* operator new(size_t bytes) { return counted(bytes, alignof(std::max_align_t)); }
-[[gnu::noinline]] void* operator new(size_t bytes, std::align_val_t alignment) {
-  return counted(bytes, static_cast<size_t>(alignment));
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, size_t) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, size_t, std::align_val_t) noexcept { std::free(memory); }
 
 namespace kernlet {
 namespace {
@@ -47,9 +20,9 @@ TEST(Allocations, ThereAreNoneAfterASessionIsMade) {
     Floats logits(model->info.vocabulary), both(2 * logits.size());
     Sampler samplers[] = {{100, {}}, {100, {1, 10, 0.9F}}, {100, {1, {}, 0.9F}}};
 
-    const int64_t at_first = allocations;
+    const int64_t at_first = allocations();
     DecoderState state(model, {}, pool), other(model, {}, pool);
-    const int64_t before = allocations;
+    const int64_t before = allocations();
     ASSERT_GT(before, at_first) << "the counter does not count";
 
     state.run({prompt}, DecoderState::Output::logits, logits, {});
@@ -58,7 +31,7 @@ TEST(Allocations, ThereAreNoneAfterASessionIsMade) {
       state.run({{&token, 1}}, DecoderState::Output::logits, logits, {});
     }
     state.step(std::array<SequenceState*, 2>{&state, &other}, std::span(prompt).first(2), both);
-    EXPECT_EQ(allocations, before);
+    EXPECT_EQ(allocations(), before);
   }
 }
 
@@ -70,7 +43,7 @@ TEST(Allocations, MambaAndAFlowSamplerMakeNone) {
   const std::vector<int32_t> prompt(270, 5);
   Floats logits(100), state(64), noise(7, 1), action(7);
 
-  const int64_t before = allocations;
+  const int64_t before = allocations();
   session.feed(prompt, logits);
   session.feed(std::span(prompt).first(1), logits);
   session.hidden(ConstView(logits.data(), {1, 64}), state);
@@ -80,7 +53,7 @@ TEST(Allocations, MambaAndAFlowSamplerMakeNone) {
   while (!sampler.advance(7)) {
   }
   sampler.action(action);
-  EXPECT_EQ(allocations, before);
+  EXPECT_EQ(allocations(), before);
 }
 
 TEST(Allocations, ADiffusionPolicyMakesNoneAfterLoad) {
@@ -91,13 +64,13 @@ TEST(Allocations, ADiffusionPolicyMakesNoneAfterLoad) {
                                   {"observation.state", {values.data(), {3}}}};
   Floats chunk(16), action(2);
 
-  const int64_t before = allocations;
+  const int64_t before = allocations();
   for (int tick = 0; tick < 4; ++tick) policy.act(observation, action);
   policy.reset();
   policy.sample(condition, chunk, {.steps = 40});
   policy.sample(condition, chunk, {.scheduler = Scheduler::ddim});
   policy.denoise(chunk, 7, condition, chunk);
-  EXPECT_EQ(allocations, before);
+  EXPECT_EQ(allocations(), before);
 }
 
 TEST(Allocations, NoRegisteredKernelMakesAny) {
@@ -106,9 +79,9 @@ TEST(Allocations, NoRegisteredKernelMakesAny) {
     for (int seed = 0; seed < 3; ++seed) {
       Inputs inputs(seed);
       const Trial trial = kernel.draw(inputs);
-      const int64_t before = allocations;
+      const int64_t before = allocations();
       trial.run(pool);
-      EXPECT_EQ(allocations, before) << kernel.name;
+      EXPECT_EQ(allocations(), before) << kernel.name;
     }
   }
 }
@@ -118,10 +91,10 @@ TEST(Allocations, DenseProductsMakeNone) {
   const Floats x(90 * 5000, 1);
   Floats y(90 * 90);
   std::vector<std::byte> workspace(matmul_workspace_bytes(pool.width()));
-  const int64_t before = allocations;
+  const int64_t before = allocations();
   for (const int64_t side : {1, 8, 90})
     matmul({x.data(), {side, 5000}}, {x.data(), {5000, side}}, {y.data(), {side, side}}, workspace, pool);
-  EXPECT_EQ(allocations, before);
+  EXPECT_EQ(allocations(), before);
 }
 
 }  // namespace

@@ -6,29 +6,10 @@
 namespace kernlet {
 namespace {
 
-constexpr int64_t kVocabulary = 100;
-
-std::vector<int32_t> some_ids(int64_t count) {
-  std::vector<int32_t> ids(count);
-  Random random(0);
-  for (int32_t& id : ids) id = static_cast<int32_t>(random.next() % kVocabulary);
-  return ids;
-}
-
-Floats logits_in_chunks(Session session, std::span<const int32_t> ids, size_t chunk) {
-  Floats logits(ids.size() * kVocabulary);
-  for (size_t first = 0; first < ids.size(); first += chunk) {
-    const size_t count = std::min(chunk, ids.size() - first);
-    session.feed(ids.subspan(first, count),
-                 std::span(logits).subspan(first * kVocabulary, count * kVocabulary));
-  }
-  return logits;
-}
-
 TEST(Mamba, GivesTheSameBitsForAnyChunksThreadsAndTunedTarget) {
   const CheckpointFolder folder = mamba_with_flow_head();
   // More than one batch.
-  const std::vector<int32_t> ids = some_ids(270);
+  const std::vector<int32_t> ids = mamba_ids(270);
   ThreadPool one(1), three(3);
   for (const Format format : {Format::f32, Format::bf16, Format::q8_0}) {
     Floats tuned;
@@ -39,9 +20,9 @@ TEST(Mamba, GivesTheSameBitsForAnyChunksThreadsAndTunedTarget) {
       const Floats whole = logits_in_chunks(model.session({}, one), ids, ids.size());
       for (const size_t chunk : {1, 17})
         EXPECT_EQ(logits_in_chunks(model.session({}, three), ids, chunk), whole) << chunk;
-      Floats last(kVocabulary);
+      Floats last(kMambaVocabulary);
       model.session({}, three).feed(ids, last);
-      EXPECT_EQ(last, Floats(whole.end() - kVocabulary, whole.end()));
+      EXPECT_EQ(last, Floats(whole.end() - kMambaVocabulary, whole.end()));
       if (isa() == "portable") return;
       if (tuned.empty()) tuned = whole;
       EXPECT_EQ(whole, tuned);
@@ -51,9 +32,9 @@ TEST(Mamba, GivesTheSameBitsForAnyChunksThreadsAndTunedTarget) {
 
 TEST(Mamba, IsAsItWasAfterACancelledCallOrARefusedRewind) {
   const LanguageModel model(mamba_with_flow_head().path);
-  const std::vector<int32_t> ids = some_ids(9);
+  const std::vector<int32_t> ids = mamba_ids(9);
   Session disturbed = model.session(), plain = model.session();
-  Floats logits(kVocabulary), expected(kVocabulary);
+  Floats logits(kMambaVocabulary), expected(kMambaVocabulary);
   disturbed.feed(ids, logits);
   const Floats first = logits;
   EXPECT_REFUSED(disturbed.feed(ids, logits, [](double) { throw Error("cancelled"); }), "cancelled");

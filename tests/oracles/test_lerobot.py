@@ -54,9 +54,16 @@ IN_NEWER = {
 
 
 @pytest.fixture(scope="module")
-def versions():
-    found = {"older": LeRobot(PYTHON, str(PREFIX / "older")), "newer": LeRobot(PYTHON)}
-    assert found["older"]("version").startswith("0.3.") and found["newer"]("version").startswith("0.6.")
+def older():
+    found = LeRobot(PYTHON, str(PREFIX / "older"))
+    assert found("version").startswith("0.3.")
+    return found
+
+
+@pytest.fixture(scope="module")
+def newer():
+    found = LeRobot(PYTHON)
+    assert found("version").startswith("0.6.")
     return found
 
 
@@ -74,9 +81,12 @@ def observation_at(tick, inputs):
     return observation
 
 
-def compare(theirs, folder, ticks, action_scale=1):
+def compare(theirs, folder, device, ticks, action_scale=1):
     theirs("load", str(folder), kernlet.threads())
-    ours, config = kernlet.DiffusionPolicy(folder), json.loads((folder / "config.json").read_text())
+    ours, config = (
+        kernlet.DiffusionPolicy(folder, device=device),
+        json.loads((folder / "config.json").read_text()),
+    )
     chunk, condition = (ours.horizon, ours.action_size), gaussian(ours.condition_size)
     steps = config["num_inference_steps"] or config["num_train_timesteps"]
     noise, draws = gaussian(*chunk), gaussian(steps, *chunk)
@@ -100,17 +110,18 @@ def compare(theirs, folder, ticks, action_scale=1):
     ("version", "name"),
     [*(("older", name) for name in IN_BOTH), *(("newer", name) for name in IN_BOTH | IN_NEWER)],
 )
-def test_a_policy_that_lerobot_wrote(versions, version, name, tmp_path):
+def test_a_policy_that_lerobot_wrote(request, version, name, device, tmp_path):
+    theirs = request.getfixturevalue(version)
     shapes, settings = (IN_BOTH | IN_NEWER)[name]
-    versions[version]("create", str(tmp_path), shapes, SMALL | settings)
+    theirs("create", str(tmp_path), shapes, SMALL | settings)
     assert (tmp_path / "policy_preprocessor.json").exists() == (version == "newer")
-    compare(versions[version], tmp_path, 12)
+    compare(theirs, tmp_path, device, 12)
 
 
-def test_the_published_pusht_policy(versions):
+def test_the_published_pusht_policy(older, device):
     try:
         folder = locate("lerobot/diffusion_pusht", files=["config.json", "model.safetensors"])
     except kernlet.Error as error:
         pytest.skip(str(error))
     # Its actions are pixels, from 0 to 512.
-    compare(versions["older"], folder, 3, 256)
+    compare(older, folder, device, 3, 256)

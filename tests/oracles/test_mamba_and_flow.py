@@ -22,18 +22,20 @@ from mambas import CONFIG, small_mamba
         {"hidden_size": 768, "time_step_rank": 48, "num_hidden_layers": 6},
     ],
 )
-def test_mamba_agrees_with_transformers(changes, tmp_path):
+def test_mamba_agrees_with_transformers(changes, device, tmp_path):
     folder = small_mamba(**changes).save(tmp_path / "ours")
     model, report = MambaForCausalLM.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
     assert not any(report.values())
     model.requires_grad_(False).save_pretrained(tmp_path / "theirs")
     expected = model(torch.tensor(TOKENS[None])).logits[0].numpy()
     for source in (folder, tmp_path / "theirs"):
-        assert abs(logits_of(source) - expected).max() < 1e-4
+        assert abs(logits_of(source, device=device) - expected).max() < 1e-4
 
     embeddings = gaussian(20, model.config.hidden_size)
     states = model.backbone(inputs_embeds=torch.tensor(embeddings)[None]).last_hidden_state[0].numpy()
-    assert abs(kernlet.LanguageModel(folder).session().hidden(embeddings) - states).max() < 1e-4
+    assert (
+        abs(kernlet.LanguageModel(folder, device=device).session().hidden(embeddings) - states).max() < 1e-4
+    )
 
 
 def test_mamba_agrees_with_llama_cpp(tmp_path):
@@ -47,7 +49,7 @@ def test_mamba_agrees_with_llama_cpp(tmp_path):
 
 
 @pytest.mark.parametrize("solver", ["euler", "heun", "rk4"])
-def test_the_flow_head_agrees_with_its_definition_in_pytorch(solver, tmp_path):
+def test_the_flow_head_agrees_with_its_definition_in_pytorch(solver, device, tmp_path):
     tensors = flow_tensors(action=32, condition=768, hidden=256, time=128, layers=4)
     save_tensors(tensors, tmp_path / "head.safetensors")
     condition, noise, h = gaussian(768), gaussian(32), 0.1
@@ -65,13 +67,15 @@ def test_the_flow_head_agrees_with_its_definition_in_pytorch(solver, tmp_path):
             "rk4": (k1 + 2 * k2 + 2 * k3 + velocity(x + h * k3, t + h)) / 6,
         }
         x = x + h * slopes[solver]
-    action = kernlet.FlowHead(tmp_path / "head.safetensors").sample(condition, noise, 10, solver)
+    action = kernlet.FlowHead(tmp_path / "head.safetensors", device=device).sample(
+        condition, noise, 10, solver
+    )
     assert abs(action - x.numpy()).max() < 1e-5
 
 
 def test_the_benchmark_gives_both_sides_the_same_flow_head(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    (case,) = (case for case in suite.load("policy", [1]).cases if "flow-head" in case.name)
+    (case,) = (case for case in suite.load("policy", [1]).cases if case.name.startswith("policy/flow-head"))
     policy.stage(case)
     ours, theirs = (policy.prepare(case, contestant).output() for contestant in ("kernlet", *case.peers))
     assert relative_error(ours, theirs) < 1e-5

@@ -180,7 +180,7 @@ def test_wrong_options(tmp_path):
     folder = Checkpoint.random("gpt2", n_embd=48).save(tmp_path)
     refused(folder, "wte.*48.*32", weights="q8_0")
     refused(folder, "q4_k", weights="q4_k")
-    refused(folder, "cuda", device="cuda")
+    refused(folder, "cuda, which runs Mamba alone", device="cuda")
     refused(folder / "missing.gguf", "no such file")
     model = kernlet.LanguageModel(folder)
     for options, words in [({"context": 513}, "512 positions"), ({"context": 0}, "0"), ({"kv": "q4"}, "q4")]:

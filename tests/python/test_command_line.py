@@ -107,11 +107,11 @@ def test_info_shows_every_kernel_on_the_chosen_target(isa):
 
 def test_info_keeps_names_apart_from_values():
     names = [line.split()[0] for line in run("info")[0].split("\n\n")[0].splitlines()]
-    assert ["version", *names, "kernels"] == list(json.loads(run("info", "--json")[0]))
+    assert ["version", *names, "kernels", "cuda_kernels"] == list(json.loads(run("info", "--json")[0]))
 
 
 def test_check_covers_every_kernel_and_target():
-    header, *rows = run("check")[0].splitlines()
+    header, *rows = run("check", "--device", "cpu")[0].splitlines()
     assert header.split()[2:] == kernlet.available_isas()
     assert all(row.endswith(" ok") for row in rows)
     assert [row.split()[0] for row in rows] == [

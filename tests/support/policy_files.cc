@@ -55,6 +55,23 @@ CheckpointFolder mamba_with_flow_head() {
           shapes};
 }
 
+std::vector<int32_t> mamba_ids(int64_t count) {
+  std::vector<int32_t> ids(count);
+  Random random(0);
+  for (int32_t& id : ids) id = static_cast<int32_t>(random.next() % kMambaVocabulary);
+  return ids;
+}
+
+std::vector<float> logits_in_chunks(Session session, std::span<const int32_t> ids, size_t chunk) {
+  std::vector<float> logits(ids.size() * kMambaVocabulary);
+  for (size_t first = 0; first < ids.size(); first += chunk) {
+    const size_t count = std::min(chunk, ids.size() - first);
+    session.feed(ids.subspan(first, count),
+                 std::span(logits).subspan(first * kMambaVocabulary, count * kMambaVocabulary));
+  }
+  return logits;
+}
+
 CheckpointFolder small_diffusion_policy() {
   CheckpointFolder::Shapes shapes;
   const auto layer = [&](const std::string& name, const std::vector<int64_t>& shape, bool has_bias = true) {

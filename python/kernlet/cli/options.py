@@ -19,6 +19,11 @@ class PrecisionMode(StrEnum):
     fast = "fast"
 
 
+class DeviceName(StrEnum):
+    cpu = "cpu"
+    cuda = "cuda"
+
+
 class KvType(StrEnum):
     f32 = "f32"
     f16 = "f16"
@@ -38,7 +43,8 @@ Weights = Annotated[
     WeightFormat | None,
     Option(case_sensitive=False, help="Convert the weights at load.", show_default="as stored"),
 ]
-Precision = Annotated[PrecisionMode, Option(help="fast permits bits that differ between CPUs.")]
+Precision = Annotated[PrecisionMode, Option(help="fast permits bits that differ between CPUs or batches.")]
+Device = Annotated[DeviceName, Option(help="cuda runs Mamba alone.")]
 Kv = Annotated[KvType, Option(help="How keys and values are kept.")]
 Context = Annotated[int | None, Option(min=1, help="The most tokens that the context holds.")]
 
@@ -51,6 +57,7 @@ def load(
     precision: PrecisionMode,
     threads: int | None,
     context: int | None,
+    device: DeviceName,
 ) -> kernlet.LanguageModel:
     kernlet.isa()  # a misspelt KERNLET_MAX_ISA should not wait for a download
     kernlet.set_threads(threads or kernlet.threads())
@@ -58,7 +65,9 @@ def load(
         model, weights = DEFAULT_MODEL, weights or WeightFormat.q8_0
     path = locate(model)
     with progress_bar("Loading") as progress:
-        loaded = kernlet.LanguageModel(path, weights and weights.value, precision.value, progress=progress)
+        loaded = kernlet.LanguageModel(
+            path, weights and weights.value, precision.value, device.value, progress=progress
+        )
     if context and context > loaded.trained_context:
         note(f"The model was trained on {loaded.trained_context} tokens; its results get worse past that.")
     return loaded

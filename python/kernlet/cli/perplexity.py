@@ -33,13 +33,14 @@ def perplexity(
     threads: options.Threads = None,
     weights: options.Weights = None,
     precision: options.Precision = options.PrecisionMode.exact,
+    device: options.Device = options.DeviceName.cpu,
     kv: options.Kv = options.KvType.f16,
 ) -> None:
     """Measure how well a model predicts a text, scoring the second half of each chunk."""
     from kernlet._vocabulary import read_text  # loads the tokenizers library
 
     text = read_text(file)
-    loaded = options.load(model, weights, precision, threads, context)
+    loaded = options.load(model, weights, precision, threads, context, device)
     ids = loaded.tokenizer.encode(text)
     start = loaded.tokenizer.encode("")[:1]
     start = start if start == ids[:1] else []  # the start token, if the model uses one, opens every chunk

@@ -65,6 +65,7 @@ def run(
     threads: options.Threads = None,
     weights: options.Weights = None,
     precision: options.Precision = options.PrecisionMode.exact,
+    device: options.Device = options.DeviceName.cpu,
     kv: options.Kv = options.KvType.f16,
     context: options.Context = None,
     speculate: options.Speculate = True,
@@ -74,7 +75,7 @@ def run(
     if not text:
         taken = f" ({model!r:.60} was read as the model)" if model else ""
         raise Error(f"the prompt is empty: give one with -p, or on standard input{taken}")
-    loaded = options.load(model, weights, precision, threads, context)
+    loaded = options.load(model, weights, precision, threads, context, device)
     if not raw and not loaded.tokenizer.has_chat_template:
         note("The model has no chat template, so it continues the prompt.")
         raw = True
@@ -108,12 +109,13 @@ def chat(
     threads: options.Threads = None,
     weights: options.Weights = None,
     precision: options.Precision = options.PrecisionMode.exact,
+    device: options.Device = options.DeviceName.cpu,
     kv: options.Kv = options.KvType.f16,
     context: options.Context = None,
     speculate: options.Speculate = True,
 ) -> None:
     """Hold a conversation in the terminal."""
-    loaded = options.load(model, weights, precision, threads, context)
+    loaded = options.load(model, weights, precision, threads, context, device)
     if not loaded.tokenizer.has_chat_template:
         raise Error("the model has no chat template; use `kernlet run --raw` to continue a text")
 

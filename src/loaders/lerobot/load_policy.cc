@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "formats/safetensors.h"
+#include "loaders/finish_loading.h"
 #include "loaders/lerobot/statistics.h"
 #include "loaders/policy_weights.h"
 #include "models/diffusion/policy.h"
@@ -187,7 +188,8 @@ void load_weights(Checkpoint& checkpoint, const LeRobotConfig& config, const Pol
 
 DiffusionPolicy::DiffusionPolicy(const std::filesystem::path& folder, const PolicyOptions& options,
                                  Executor& executor) {
-  check_options(options);
+  DiffusionParts parts;
+  parts.backend = backend_for(options, executor);
   std::error_code ignored;
   require(std::filesystem::is_directory(folder, ignored), folder.string(),
           ": not a folder; expected one with LeRobot's config.json and model.safetensors");
@@ -197,8 +199,6 @@ DiffusionPolicy::DiffusionPolicy(const std::filesystem::path& folder, const Poli
             folder.string(), ": it has no config.json; the policy is in ", (folder / inner).string());
   }
   const LeRobotConfig config = read_lerobot_config(folder / "config.json");
-  DiffusionParts parts;
-  parts.backend = cpu_backend(executor);
   parts.encoder_input = config.image.cropped;
   parts.schedule = config.schedule;
 
@@ -209,8 +209,12 @@ DiffusionPolicy::DiffusionPolicy(const std::filesystem::path& folder, const Poli
   parts.to_raw_action = std::move(normalizers.to_raw_action);
   concerning(folder.string(), [&] {
     load_weights(checkpoint, config, options, parts);
+    finish_loading(*parts.backend, options.device, parts.arena);
     state_ = std::make_unique<DiffusionState>(std::move(parts), executor);
   });
+  // The first chunk of a kind builds its graph, which should not happen inside the control loop.
+  if (Random unused(0); options.device == Device::cuda)
+    state_->denoiser_.sample(state_->history_, {}, unused);
 }
 
 }  // namespace kernlet
