@@ -26,7 +26,7 @@ class ScriptedProcesses:
         self.scratch, self.host = scratch, {"last_level_cache": 1}
         self.ceilings, self.peers = iter(ceilings), peers
 
-    def own_job(self, kind, threads, copies, read_bytes):
+    def own_job(self, kind, threads, device, copies, read_bytes):
         self.last_ceiling = next(self.ceilings)
         return {"rates": {"bytes": self.last_ceiling}, "copies": copies}
 
@@ -139,7 +139,7 @@ def test_the_suites_have_their_cases():
         "movement": 18,
         "norms": 162,
         "onnx": 1393,
-        "policy": 26,
+        "policy": 34,
         "quant": 104,
         "speculation": 8,
     }
@@ -297,3 +297,28 @@ def test_a_damaged_result_is_refused(tmp_path, change, message):
     (tmp_path / "new.json").write_text(change(old.read_text()))
     with pytest.raises(kernlet.Error, match=message):
         results.compare(old, tmp_path / "new.json")
+
+
+def test_a_gpus_floor_is_on_eager_pytorch_and_its_census_adds_up():
+    (result,) = results_with("policy", "cuda/flow", [1])
+    result["results"] = {
+        name: {"median": cost, "p99": cost, "samples": [cost]}
+        for name, cost in {KERNLET: 1, "pytorch+primary": 2.1, "pytorch+primary+graph": 0.9}.items()
+    }
+    assert verdicts("policy", [result]) == [True]
+    assert (
+        table.row(result, False)[3:4] == ("0.90x",)
+        and "2.10x pytorch+primary;" in table.row(result, False).notes
+    )
+    result["results"]["pytorch+primary"]["median"] = 1.9
+    assert verdicts("policy", [result]) == [False]
+
+    result["census"] = [
+        {"path": "combine", "launches": 6, "seconds": 6e-6, "weight_bytes": 0},
+        {"path": "linear", "launches": 2, "seconds": 1e-5, "weight_bytes": 3e6},
+    ]
+    assert table.census(result) == [
+        ("linear", "2", "10.00 us", "5.00 us", "3.0 MB"),
+        ("combine", "6", "6.00 us", "1.00 us", ""),
+        ("all", "8", "16.00 us", "2.00 us", "3.0 MB"),
+    ]

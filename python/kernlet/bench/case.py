@@ -32,6 +32,10 @@ class Case:
     # Cases with the same label give the same output, so it is compared once.
     compared_as: str | None = None
 
+    @property
+    def device(self) -> str:
+        return str(self.parameters.get("device", "cpu"))
+
 
 @dataclass(frozen=True)
 class Prepared:

@@ -20,13 +20,11 @@ class Verdict(NamedTuple):
     holds: bool
 
 
-def _beside(result: Result, library: str | None) -> Result:
+def _beside(result: Result, rival: str | None) -> Result:
     """The result as if no other peer had run."""
-    if library is None:
+    if rival is None:
         return result
-    kept = {
-        name: each for name, each in result["results"].items() if peers.library(name) in (KERNLET, library)
-    }
+    kept = {name: each for name, each in result["results"].items() if peers.rival(name) in (KERNLET, rival)}
     return result | {"results": kept}
 
 

@@ -48,6 +48,14 @@ def write_markdown(run: Run, verdicts: list[Verdict], path: Path) -> None:
     for name, rows in sections.items():
         if rows:
             lines += ["", f"## {_text(name)}", "", *_table((*table.HEADER, "lost per call", "path"), *rows)]
+    for result in run["cases"]:
+        if "census" in result:
+            lines += [
+                "",
+                f"## Launches of {_text(result['name'])}",
+                "",
+                *_table(table.CENSUS_HEADER, *table.census(result)),
+            ]
     absent = [
         (result["name"], peer, entry["cannot_run"])
         for result in run["cases"]

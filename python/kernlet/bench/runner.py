@@ -60,7 +60,7 @@ class Runner:
     def measure(
         self, cases: list[Case], sampling: Sampling, progress: Callable[[float], None] = lambda done: None
     ) -> list[Result]:
-        if self._processes.reports_amx:
+        if self._processes.reports_amx and cases[0].device == "cpu":
             cases = [
                 replace(
                     case,
@@ -168,7 +168,7 @@ class Runner:
 
         def ceilings() -> dict[str, Any]:
             answer = self._processes.own_job(
-                "ceilings", cases[0].threads, copies=sizes, read_bytes=read_bytes
+                "ceilings", cases[0].threads, device=cases[0].device, copies=sizes, read_bytes=read_bytes
             )
             return answer | {
                 "copies": {case.name: rate for case, rate in zip(cases, answer["copies"], strict=True)}
@@ -215,6 +215,8 @@ class Runner:
         # Neighbours only ever slow a probe, and a ceiling that is too low would excuse a slow case.
         ceilings = {unit: max(probe[unit] for probe in probes) for unit in probes[0]}
         measured = {"path": own["path"], "checksum": own["checksum"], "ceilings": ceilings, "rounds": rounds}
+        if "census" in own:
+            measured["census"] = own["census"]
         return {**asdict(case), "results": results, **measured}
 
 

@@ -21,7 +21,7 @@ class Floor:
     # On the ratio to the best peer.
     median: float | None = None
     worst: float | None = None
-    # The one library that counts, if not all do.
+    # The one rival that counts, if not all do.
     peer: str | None = None
     skips_dram_bound: bool = False
     # Peak memory is at most this times the file, plus the KV cache and `allowance_mb`.
@@ -57,6 +57,8 @@ def load(name: str, threads: list[int], model: str | None = None) -> Suite:
             label = f"{name}/{parameters.pop('name').format(**parameters)}"
             details = {"compared_as": label} | workload.define(parameters)
             counts = threads if details.get("measure", "seconds") == "seconds" else threads[-1:]
+            if parameters.get("device") == "cuda":
+                counts = [1]
             peers = tuple(parameters.pop("peers"))
             cases += [
                 Case(f"{label}/t{count}", workload.__name__, count, parameters, peers, **details)

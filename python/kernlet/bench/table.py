@@ -1,7 +1,7 @@
 """Measured cases as text."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kernlet.bench import figures, peers
 from kernlet.bench.case import KERNLET
@@ -51,17 +51,14 @@ def row(result: Result, shared: bool) -> Row:
     else:
         compared = figure(result, peer), f"{gain:.2f}x"
         notes = [_named(result, peer) + (", a tie" if shared and abs(gain - 1) < figures.TIE else "")]
-        if (fastest := figures.timed_peers(result)[0]) != peer:
-            notes.append(
-                f"{figures.cost(result, fastest) / figures.cost(result):.2f}x {_named(result, fastest)}"
-            )
+        shown = figures.timed_peers(result)[:1]
         if result["parameters"].get("shows_each_peer"):
-            others = {peers.library(name): name for name in reversed(figures.timed_peers(result))}
-            notes += [
-                f"{figures.cost(result, name) / figures.cost(result):.2f}x {name}"
-                for name in others.values()
-                if name not in (peer, fastest)
-            ]
+            shown = list({peers.rival(name): name for name in reversed(figures.timed_peers(result))}.values())
+        notes += [
+            f"{figures.cost(result, name) / figures.cost(result):.2f}x {_named(result, name)}"
+            for name in shown
+            if name != peer
+        ]
     if share := figures.ceiling_share(result):
         notes.append(f"{share[1]:.0%} of {share[0]}")
     if result["measure"] == "memory" and "file_bytes" in result["parameters"]:
@@ -77,6 +74,34 @@ def row(result: Result, shared: bool) -> Row:
     if reruns := result.get("reruns"):
         notes.append("reruns " + " ".join(f"{figures.ratio(run) or 0:.2f}x" for run in reruns))
     return Row(result["name"], figure(result), *compared, "; ".join(notes))
+
+
+CENSUS_HEADER = ("kernel", "launches", "time", "each", "weights")
+
+
+def census(result: Result) -> list[tuple[str, ...]]:
+    """The kernels of one call on a GPU, slowest first, then their total."""
+    entries = sorted(result["census"], key=lambda entry: -entry["seconds"])
+    total: dict[str, Any] = {
+        key: sum(entry[key] for entry in entries) for key in ("launches", "seconds", "weight_bytes")
+    }
+    return [
+        (
+            entry["path"],
+            str(entry["launches"]),
+            duration(entry["seconds"]),
+            duration(entry["seconds"] / entry["launches"]),
+            f"{entry['weight_bytes'] / 1e6:.1f} MB" if entry["weight_bytes"] else "",
+        )
+        for entry in [*entries, total | {"path": "all"}]
+    ]
+
+
+def census_text(result: Result) -> str:
+    lines = [f"\nOne call of {result['name']}, with each kernel timed alone:"]
+    for path, *cells in (CENSUS_HEADER, *census(result)):
+        lines.append((f"{path:<36}" + "".join(f"{cell:>12}" for cell in cells)).rstrip())
+    return "\n".join(lines) + "\n"
 
 
 def ranked(results: list[Result]) -> list[Result]:

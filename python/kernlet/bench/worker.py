@@ -21,6 +21,8 @@ from kernlet.bench.case import KERNLET, CannotRun, Case, Prepared
 _SAMPLE_SECONDS = 0.002
 # And are warmed up for this long, so that threads have started and the core has sped up.
 _WARM_SECONDS = 0.02
+# Twenty times an H100's L2.
+_GPU_READ_BYTES = 1 << 30
 
 
 def _peak_bytes() -> int:
@@ -52,6 +54,13 @@ def _timings(prepared: Prepared, warmup: int, repeat: int, max_time: float) -> l
     return samples
 
 
+def _census(prepared: Prepared) -> list[dict[str, Any]]:
+    if prepared.reset:
+        prepared.reset()
+    keys = ("path", "launches", "seconds", "weight_bytes")
+    return [dict(zip(keys, entry, strict=True)) for entry in _core.cuda.census(prepared.call)]
+
+
 def _run_case(job: dict[str, Any], index: int) -> dict[str, Any]:
     case = Case(**job["cases"][index])
     try:
@@ -69,6 +78,8 @@ def _run_case(job: dict[str, Any], index: int) -> dict[str, Any]:
         answer["exact"] = prepared.is_exact()
     elif case.measure == "seconds":
         answer["samples"] = _timings(prepared, job["warmup"], job["repeat"], job["max_time"])
+        if contestant == KERNLET and case.device == "cuda":
+            answer["census"] = _census(prepared)
     else:
         prepared.call()
         answer["samples"] = [time.time() - job["started"] if case.measure == "start-up" else _peak_bytes()]
@@ -84,6 +95,11 @@ def run(job: dict[str, Any]) -> dict[str, Any]:
         return (
             describe_host() if contestant == KERNLET else peers.module(contestant).describe() | {"held": held}
         )
+    if kind == "ceilings" and job["device"] == "cuda":
+        return {
+            "rates": {"bytes": _core.cuda.measure_bandwidth(_GPU_READ_BYTES)},
+            "copies": [0] * len(job["copies"]),
+        }
     if kind == "ceilings":
         rates = dict(
             zip(("f32_flops", "int8_ops", "bytes"), _core.measure_ceilings(job["read_bytes"]), strict=True)

@@ -13,6 +13,7 @@ from kernlet import Error
 from kernlet.bench import results, suite
 from kernlet.bench.suite import Suite
 from kernlet.cli.bench_run import run_suites
+from kernlet.cli.options import DeviceName
 from kernlet.cli.terminal import write
 
 # The others download models, or need PyTorch.
@@ -20,12 +21,14 @@ _BY_DEFAULT = [name for name in suite.NAMES if name not in ("onnx", "policy", "s
 
 
 def _select(
-    name: str | None, pattern: str, threads: str | None, model: str | None, dtype: str | None
+    name: str | None, pattern: str, threads: str | None, model: str | None, dtype: str | None, device: str
 ) -> dict[str, Suite]:
     if name is not None and name not in suite.NAMES:
         raise Error(f"there is no suite {name!r}; expected one of {', '.join(suite.NAMES)}")
     if model is not None and name not in (None, "llm"):
         raise Error("--model is for the llm suite")
+    if device == "cuda" and (name != "policy" or threads is not None):
+        raise Error("--device cuda is for the policy suite, and takes no --threads")
     if threads is not None and not re.fullmatch(r"[1-9]\d{0,3}(,[1-9]\d{0,3})*", threads):
         raise Error(f"--threads is {threads!r}; expected numbers such as 1,2")
     counts = sorted({1, kernlet.threads()} if threads is None else set(map(int, threads.split(","))))
@@ -39,10 +42,14 @@ def _select(
         cases = [
             case
             for case in whole.cases
-            if wanted.search(case.name) and (dtype is None or case.parameters["dtype"] == dtype.lower())
+            if case.device == device
+            and wanted.search(case.name)
+            and (dtype is None or case.parameters["dtype"] == dtype.lower())
         ]
         if cases:
-            chosen[each] = replace(whole, cases=cases)
+            # Starting PyTorch takes longer than a GPU's cases do.
+            together = len(cases) if device == "cuda" else whole.sampling.together
+            chosen[each] = replace(whole, cases=cases, sampling=replace(whole.sampling, together=together))
     if not chosen:
         raise Error(f"no case matches --filter and --dtype; their names look like {whole.cases[0].name}")
     return chosen
@@ -62,6 +69,7 @@ def bench(
         str | None, Option(help="Thread counts, such as 1,2.", show_default="1 and all")
     ] = None,
     isa: Annotated[str | None, Option(help="A ceiling for Kernlet and its peers, such as avx2.")] = None,
+    device: Annotated[DeviceName, Option(help="For policy: where the models run.")] = DeviceName.cpu,
     model: Annotated[str | None, Option(help="For llm: a model, or the shape 135m, 1b, 8b or olmoe.")] = None,
     out: Annotated[Path, Option(help="The folder for the results.")] = Path("bench-results"),
     dtype: Annotated[str | None, Option(help="Run one type, such as f32, u8s8 or q4_0.")] = None,
@@ -92,6 +100,6 @@ def bench(
     given = {key: value for key, value in given.items() if value is not None}
     suites = {
         key: replace(each, sampling=replace(each.sampling, **given))
-        for key, each in _select(name, pattern, threads, model, dtype).items()
+        for key, each in _select(name, pattern, threads, model, dtype, device).items()
     }
     run_suites(suites, out / f"{name or 'all'}-{datetime.now():%Y%m%d-%H%M%S}.json", isa, gate, dedicated)

@@ -20,6 +20,10 @@ from kernlet.cli.terminal import note, progress_bar, write
 def _describe_run(processes: Processes, suites: dict[str, Suite], dedicated: bool) -> dict[str, Any]:
     host = processes.host
     note(f"{host['cpu']}, {host['isa_variant']}")
+    if any(case.device == "cuda" for each in suites.values() for case in each.cases):
+        if "unavailable" in host["cuda"]:
+            raise Error(f"cuda: {host['cuda']['unavailable']}")
+        note(host["cuda"]["name"])
     names = {peers.library(peer) for each in suites.values() for case in each.cases for peer in case.peers}
     found = {name: processes.job("describe", name) for name in sorted(names)}
     for name, peer in found.items():
@@ -89,6 +93,7 @@ def run_suites(suites: dict[str, Suite], path: Path, isa: str | None, gate: bool
                 _rerun_misses(runner, each, measured)
                 results.save(run, path)
 
+    write("".join(table.census_text(result) for result in measured if "census" in result))
     verdicts = floors.verdicts([floor for each in suites.values() for floor in each.floors], measured)
     write("\n" + "".join(f"{line}\n" for line in table.summary(measured, verdicts)))
     _write_reports(run, verdicts, path)

@@ -30,6 +30,11 @@ def library(contestant: str) -> str:
     return contestant.partition("+")[0]
 
 
+def rival(contestant: str) -> str:
+    """A library's settings are one rival, whose best counts. Under CUDA graphs it is another."""
+    return library(contestant) + ("+graph" if "graph" in options(contestant) else "")
+
+
 def is_stand_in(contestant: str) -> bool:
     """Whether it runs only what the other peers, though installed, cannot. No floor counts those cases."""
     return library(contestant) == "pytorch" and "primary" not in options(contestant)

@@ -2,8 +2,10 @@
 
 import os
 import pickle
+import runpy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import lerobot
@@ -16,6 +18,7 @@ from lerobot.policies.diffusion.modeling_diffusion import DiffusionPolicy
 # Up to 0.3, a policy normalizes by itself.
 HAS_PROCESSORS = not lerobot.__version__.startswith("0.3.")
 _RANDN = torch.randn
+_ON_DEVICE = runpy.run_path(str(Path(__file__).with_name("cuda_graph.py")))["on_device"]
 
 
 def _feature(key: str, shape: list[int]) -> Any:
@@ -66,29 +69,48 @@ class Server:
             for processor in make_diffusion_pre_post_processors(config, statistics):
                 processor.save_pretrained(folder)
 
-    def load(self, folder: str, threads: int) -> None:
+    def load(self, folder: str, threads: int, device: str = "cpu", options: Sequence[str] = ()) -> None:
+        """The options are "graph", for `sample` as a CUDA graph, and "bf16"."""
+        if device == "cuda" and not torch.cuda.is_available():
+            raise SystemExit("its PyTorch has no CUDA: set KERNLET_LEROBOT_PYTHON to a Python whose has")
         torch.set_num_threads(threads)
-        self._policy = DiffusionPolicy.from_pretrained(folder).eval()
+        torch.backends.cudnn.benchmark = True
+        self._device, self._type = device, torch.bfloat16 if "bf16" in options else torch.float32
+        self._policy = DiffusionPolicy.from_pretrained(folder).eval().to(device, self._type)
+        if "bf16" in options:
+            sinusoid = self._policy.diffusion.unet.diffusion_step_encoder[0]
+            sinusoid.register_forward_hook(lambda module, inputs, result: result.to(self._type))
+        self._graph = _ON_DEVICE(torch, self._sample, device, True) if "graph" in options else None
         self._before: Callable[[Any], Any] = lambda values: values
         self._after = self._before
         if HAS_PROCESSORS:
             from lerobot.policies.factory import make_pre_post_processors
 
-            self._before, self._after = make_pre_post_processors(self._policy.config, folder)
+            self._before, self._after = make_pre_post_processors(
+                self._policy.config, folder, preprocessor_overrides={"device_processor": {"device": device}}
+            )
 
     def denoise(self, x: Any, timestep: int, condition: Any) -> Any:
         unet = self._policy.diffusion.unet
         return unet(torch.tensor(x)[None], torch.tensor([timestep]), torch.tensor(condition)[None])[0].numpy()
 
     def sample(self, condition: Any, noise: Any, step_noise: Any = ()) -> Any:
+        if self._graph:
+            return self._graph(condition, noise)
         given = self._use_noise(noise, step_noise)
-        model = self._policy.diffusion
-        return model.conditional_sample(1, torch.tensor(condition)[None], **given)[0].numpy()
+        return self._policy.diffusion.conditional_sample(1, self._batch(condition), **given)[0].cpu().numpy()
+
+    def _sample(self, condition: Any, noise: Any) -> Any:
+        given, first = (tensor.to(self._type)[None] for tensor in (condition, noise))
+        return self._policy.diffusion.conditional_sample(1, given, noise=first)[0].float()
+
+    def _batch(self, array: Any) -> Any:
+        return torch.tensor(array, device=self._device)[None]
 
     def act(self, observation: dict[str, Any], noise: Any, step_noise: Any = ()) -> Any:
         batch = {}
         for key, value in observation.items():
-            tensor = torch.from_numpy(value)
+            tensor = torch.from_numpy(value).to(self._device)
             batch[key] = (tensor.permute(2, 0, 1) / 255 if tensor.dtype == torch.uint8 else tensor)[None]
         given = self._use_noise(noise, step_noise)
         return self._after(self._policy.select_action(self._before(batch), **given))[0].numpy()
@@ -103,8 +125,8 @@ class Server:
 
     def _use_noise(self, noise: Any, step_noise: Any) -> dict[str, Any]:
         """Neither DDPM nor an older LeRobot takes its noise as an argument."""
-        draws, first = iter(step_noise), torch.tensor(noise)[None]
-        scheduling_ddpm.randn_tensor = lambda *_, **__: torch.tensor(next(draws))[None]
+        draws, first = iter(step_noise), self._batch(noise)
+        scheduling_ddpm.randn_tensor = lambda *_, **__: self._batch(next(draws))
         if HAS_PROCESSORS:
             return {"noise": first}
         torch.randn = lambda *given, **named: first if "size" in named else _RANDN(*given, **named)

@@ -35,8 +35,10 @@ def hold(target: str) -> bool:
     return target == "avx2-base"
 
 
-def for_inference(threads: int) -> Any:
+def for_inference(threads: int, device: str = "cpu") -> Any:
     torch = _library()
+    if device == "cuda" and not torch.cuda.is_available():
+        raise CannotRun("this PyTorch has no CUDA")
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
     return torch

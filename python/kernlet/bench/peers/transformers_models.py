@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from kernlet._arguments import Array
+import numpy as np
+
 from kernlet.bench.case import CannotRun
 from kernlet.bench.peers import pytorch
+from kernlet.bench.peers.cuda_graph import on_device
 from kernlet.bench.peers.pytorch import environment, hold
 
-__all__ = ["TransformersSession", "describe", "environment", "hold"]
+__all__ = ["GraphedSession", "TransformersSession", "describe", "environment", "hold"]
 
 
 def _library() -> Any:
@@ -25,18 +27,48 @@ def describe() -> dict[str, str]:
 class TransformersSession:
     """The part of `kernlet.Session` that the benchmark uses, for Mamba."""
 
-    def __init__(self, folder: str, threads: int) -> None:
-        self._torch = pytorch.for_inference(threads)
-        self._model = _library().AutoModelForCausalLM.from_pretrained(folder, dtype=self._torch.float32)
-        self._cache = None
+    def __init__(self, folder: str, threads: int, device: str = "cpu") -> None:
+        self._torch = pytorch.for_inference(threads, device)
+        self._model = (
+            _library().AutoModelForCausalLM.from_pretrained(folder, dtype=self._torch.float32).to(device)
+        )
+        self._cache: Any = None
+        self.feed = on_device(self._torch, self._forward, device, False)
 
-    def feed(self, ids: Array) -> Array:
-        with self._torch.inference_mode():
-            tokens = self._torch.from_numpy(ids).long()[None]
-            result = self._model(tokens, cache_params=self._cache, use_cache=True, logits_to_keep=1)
+    def _forward(self, ids: Any) -> Any:
+        result = self._model(ids.long()[None], cache_params=self._cache, use_cache=True, logits_to_keep=1)
         self._cache = result.cache_params
-        logits: Array = result.logits[0, -1].numpy()
-        return logits
+        return result.logits[0, -1]
 
     def reset(self) -> None:
         self._cache = None
+
+
+class GraphedSession(TransformersSession):
+    """The same under CUDA graphs, which update one cache in place. A prompt comes only after a reset."""
+
+    def __init__(self, folder: str, threads: int, device: str) -> None:
+        super().__init__(folder, threads, device)
+        self.feed(np.zeros(2, np.int32))
+        self._kept = self._cache
+        self.feed = on_device(self._torch, self._forward_in_place, device, True)
+        # Capturing a step takes steps, so it is done ahead.
+        self.feed(np.zeros(1, np.int32))
+        self.reset()
+
+    def _forward_in_place(self, ids: Any) -> Any:
+        self._cache = self._kept if len(ids) == 1 else None
+        logits = self._forward(ids)
+        if self._cache is not self._kept:
+            for kept, new in zip(_states(self._kept), _states(self._cache), strict=True):
+                kept.copy_(new)
+        return logits
+
+    def reset(self) -> None:
+        with self._torch.inference_mode():
+            for state in _states(self._kept):
+                state.zero_()
+
+
+def _states(cache: Any) -> list[Any]:
+    return [states[0] for layer in cache.layers for states in (layer.conv_states, layer.recurrent_states)]

@@ -15,7 +15,8 @@ def _module(case: Case) -> Any:
 
 def define(given: dict[str, Any]) -> dict[str, Any]:
     tokens = given.get("prompt", 0) + given.get("decoded", 0)
-    return {"work": {"tokens": float(tokens)} if tokens else {}, "tolerance": _TOLERANCES[given["dtype"]]}
+    tolerance = given.get("tolerance", _TOLERANCES[given["dtype"]])
+    return {"work": {"tokens": float(tokens)} if tokens else {}, "tolerance": tolerance}
 
 
 def stage(case: Case) -> None:

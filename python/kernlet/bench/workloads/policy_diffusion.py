@@ -1,7 +1,7 @@
 """Diffusion Policies that LeRobot saves with random weights, under DDIM in 10 steps."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 import kernlet
 from kernlet._arguments import Array
+from kernlet.bench import peers
 from kernlet.bench.case import KERNLET, CannotRun, Case, Prepared, checksum
 from kernlet.bench.peers.lerobot_policy import LeRobot
 from kernlet.bench.peers.onnx_graph import libraries, session_options
@@ -69,15 +70,21 @@ def stage(case: Case) -> None:
         case.work["bytes"] = case.work["footprint"] * (_STEPS if given["call"] == "sample" else 1)
 
 
+@cache
+def _lerobot() -> LeRobot:
+    """One for all the cases of a process."""
+    return LeRobot()
+
+
 def _methods(case: Case, contestant: str) -> Callable[..., Any]:
     """Something that calls a policy's method by its name."""
     given = case.parameters
     if contestant == KERNLET:
-        policy = kernlet.DiffusionPolicy(given["path"], given["dtype"])
+        policy = kernlet.DiffusionPolicy(given["path"], given["dtype"], case.device)
         return lambda method, *arguments: getattr(policy, method)(*arguments)
-    if contestant == "lerobot":
-        theirs = LeRobot()
-        theirs("load", given["path"], case.threads)
+    if peers.library(contestant) == "lerobot":
+        theirs = _lerobot()
+        theirs("load", given["path"], case.threads, case.device, peers.options(contestant))
         return theirs
     session = libraries()[1].InferenceSession(given["export"], session_options(case.threads))
     return lambda _, x, timestep, condition: session.run(

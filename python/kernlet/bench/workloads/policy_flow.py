@@ -8,8 +8,10 @@ import numpy as np
 
 import kernlet
 from kernlet._arguments import Array
+from kernlet.bench import peers
 from kernlet.bench.case import KERNLET, Case, Prepared, checksum
 from kernlet.bench.peers import pytorch
+from kernlet.bench.peers.cuda_graph import on_device
 from kernlet.bench.workloads.cache import cached_file
 from kernlet.bench.workloads.random_heads import flow_tensors, save_tensors
 
@@ -22,12 +24,14 @@ def _tensors() -> dict[str, Array]:
     return flow_tensors(_ACTION, _CONDITION, hidden=256, time=128, layers=4)
 
 
-def torch_head(torch: Any, tensors: dict[str, Array], dtype: Any) -> Callable[[Any], Velocity]:
+def torch_head(
+    torch: Any, tensors: dict[str, Array], dtype: Any, device: str = "cpu"
+) -> Callable[[Any], Velocity]:
     """The head's definition: from a condition to its velocity at x and a time."""
-    weights = {name[5:-7]: torch.from_numpy(values).to(dtype) for name, values in tensors.items()}
+    weights = {name[5:-7]: torch.from_numpy(values).to(device, dtype) for name, values in tensors.items()}
     layers = [weights[f"layers.{index}"] for index in range(len(weights) - 4)]
     half, silu = weights["time_proj"].shape[1] // 2, torch.nn.functional.silu
-    frequencies = 10000 ** (-torch.arange(half, dtype=dtype) / half)
+    frequencies = 10000 ** (-torch.arange(half, dtype=dtype, device=device) / half)
 
     def velocity(of_condition: Any, x: Any, time: float) -> Any:
         angles = time * frequencies
@@ -49,21 +53,21 @@ def prepare(case: Case, contestant: str) -> Prepared:
     random, steps = np.random.default_rng(1), case.parameters["steps"]
     condition, noise = (random.standard_normal(size, np.float32) for size in (_CONDITION, _ACTION))
     if contestant == KERNLET:
-        head = kernlet.FlowHead(case.parameters["path"], case.parameters["dtype"])
-
-        def call() -> Array:
-            return head.sample(condition, noise, steps)
+        head = kernlet.FlowHead(case.parameters["path"], case.parameters["dtype"], case.device)
+        call = partial(head.sample, condition, noise, steps)
     else:
-        torch, tensors = pytorch.for_inference(case.threads), _tensors()
-        head_in_torch = torch_head(torch, tensors, torch.float32)
+        torch = pytorch.for_inference(case.threads, case.device)
+        head_in_torch = torch_head(torch, _tensors(), torch.float32, case.device)
 
-        def call() -> Array:
-            with torch.inference_mode():
-                x, velocity = torch.from_numpy(noise), head_in_torch(torch.from_numpy(condition))
-                for step in range(steps):
-                    x = x.add(velocity(x, step / steps), alpha=1 / steps)
-            action: Array = x.numpy()
-            return action
+        def sample(given: Any, x: Any) -> Any:
+            velocity = head_in_torch(given)
+            for step in range(steps):
+                x = x.add(velocity(x, step / steps), alpha=1 / steps)
+            return x
+
+        call = partial(
+            on_device(torch, sample, case.device, "graph" in peers.options(contestant)), condition, noise
+        )
 
     # With a reset, each call is timed alone, as a 99th percentile needs.
     return Prepared(call, call, checksum(condition, noise), lambda: None)

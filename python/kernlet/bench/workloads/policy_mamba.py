@@ -6,9 +6,10 @@ import numpy as np
 
 import kernlet
 from kernlet._arguments import Array
+from kernlet.bench import peers
 from kernlet.bench.case import KERNLET, Case, Prepared, checksum
 from kernlet.bench.peers.llama_cpp import LlamaSession
-from kernlet.bench.peers.transformers_models import TransformersSession
+from kernlet.bench.peers.transformers_models import GraphedSession, TransformersSession
 from kernlet.bench.workloads.cache import cached_file
 from kernlet.bench.workloads.random_heads import MAMBA_130M, write_mamba_folder, write_mamba_gguf
 
@@ -30,11 +31,14 @@ def prepare(case: Case, contestant: str) -> Prepared:
     ids = np.random.default_rng(0).integers(0, 50000, prompt + decoded, np.int32)
     session: Any
     if contestant == KERNLET:
-        session = kernlet.LanguageModel(path).session()
+        session = kernlet.LanguageModel(
+            path, None, case.parameters.get("precision", "exact"), case.device
+        ).session()
     elif contestant == "llama.cpp":
         session = LlamaSession(path, len(ids), case.threads, False)
     else:
-        session = TransformersSession(path, case.threads)
+        kind = GraphedSession if "graph" in peers.options(contestant) else TransformersSession
+        session = kind(path, case.threads, case.device)
 
     def call() -> None:
         if prompt:
