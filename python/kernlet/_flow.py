@@ -1,6 +1,7 @@
 """A flow-matching action head."""
 
-import threading
+import weakref
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -23,17 +24,23 @@ class FlowHead:
         self._head = _core.FlowHead.load(locate(source, files=["model.safetensors"]), *wanted)
         self.action_size: int = self._head.action_size
         self.condition_size: int = self._head.condition_size
-        self._of_thread = threading.local()
+        # Compiled samplers that are not in use. Threads can take from a deque and add to it at once.
+        self._spare: deque[Any] = deque()
+        if device == "cuda":
+            # Only the first call projects the times, so each of two builds a graph.
+            for _ in range(2):
+                self.sample(np.zeros(self.condition_size), np.zeros(self.action_size))
 
     def __repr__(self) -> str:
         return f"<FlowHead, {self.condition_size} to {self.action_size}>"
 
     def sample(self, condition: Tensor, noise: Tensor, steps: int = 10, solver: str = "euler") -> Array:
         """Carries `noise` to an action, both [action_size]. `solver` is "euler", "heun" or "rk4"."""
-        if not hasattr(self._of_thread, "sampler"):
-            self._of_thread.sampler = _core.FlowSampler(self._head)
-        action = np.empty(self.action_size, np.float32)
-        self._of_thread.sampler.sample(*self._arguments("sample", condition, noise, steps, solver), action)
+        action, sampler = np.empty(self.action_size, np.float32), self._borrow()
+        try:
+            sampler.sample(*self._arguments("sample", condition, noise, steps, solver), action)
+        finally:
+            self._spare.append(sampler)
         return action
 
     def sampler(
@@ -43,6 +50,12 @@ class FlowHead:
         sampler = FlowSampler(self)
         sampler.start(condition, noise, steps, solver)
         return sampler
+
+    def _borrow(self) -> Any:
+        try:
+            return self._spare.pop()
+        except IndexError:
+            return _core.FlowSampler(self._head)
 
     def _arguments(
         self, operation: str, condition: Tensor, noise: Tensor, steps: int, solver: str
@@ -60,7 +73,8 @@ class FlowSampler:
 
     def __init__(self, head: FlowHead) -> None:
         self._head = head
-        self._sampler = _core.FlowSampler(head._head)
+        self._sampler = head._borrow()
+        weakref.finalize(self, head._spare.append, self._sampler)
 
     @property
     def steps_left(self) -> int:

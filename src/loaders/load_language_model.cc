@@ -52,7 +52,7 @@ std::shared_ptr<Network> load_folder(const fs::path& folder, const ModelOptions&
     });
   };
   if (config.value("model_type", Json()) == kMambaFamily) {
-    const auto mamba = std::make_shared<Mamba>();
+    const auto mamba = new_mamba(options.device);
     const MambaPlan plan =
         concerning(config_path.string(), [&] { return read_mamba_config(config, *mamba); });
     with_checkpoint(mamba->arena,
@@ -72,7 +72,7 @@ std::shared_ptr<Network> load_gguf(const fs::path& path, const ModelOptions& opt
   GgufModel file = read_gguf(path);
   return concerning(path.string(), [&]() -> std::shared_ptr<Network> {
     if (file.metadata.value("general.architecture", Json()) == kMambaFamily) {
-      const auto mamba = std::make_shared<Mamba>();
+      const auto mamba = new_mamba(options.device);
       Checkpoint stored(std::move(file.tensors), mamba->arena, options.progress, executor);
       stored.require_room(options.weights);
       load_mamba(stored, read_mamba_metadata(file.metadata, stored, *mamba), options, executor, *mamba);

@@ -114,7 +114,24 @@ class MambaLoader {
   Backend& backend_;
 };
 
+// Has a session's graphs built before it is used: that of a step, and that of the step after a reset.
+struct RehearsedMamba final : Mamba {
+  std::unique_ptr<SequenceState> start(const SessionOptions& options, Executor& executor) const override {
+    std::unique_ptr<SequenceState> state = Mamba::start(options, executor);
+    std::vector<float> logits(info.vocabulary);
+    for (int turn = 0; turn < 2; ++turn) {
+      state->run({std::array{0}}, SequenceState::Output::logits, logits, {});
+      state->rewind(0);
+    }
+    return state;
+  }
+};
+
 }  // namespace
+
+std::shared_ptr<Mamba> new_mamba(Device device) {
+  return device == Device::cuda ? std::make_shared<RehearsedMamba>() : std::make_shared<Mamba>();
+}
 
 MambaPlan read_mamba_config(const Json& values, Mamba& mamba) {
   Settings config(values);

@@ -14,6 +14,8 @@ struct MambaPlan {
   bool may_tie_head;
 };
 
+std::shared_ptr<Mamba> new_mamba(Device device);
+
 // Each fills in everything but the weights: from config.json, or from a GGUF file's metadata.
 MambaPlan read_mamba_config(const Json& values, Mamba& mamba);
 MambaPlan read_mamba_metadata(const Json& metadata, const Checkpoint& checkpoint, Mamba& mamba);

@@ -130,12 +130,11 @@ TEST_F(Models, AMambaStepIsOneGraphAndAllocatesNothing) {
   ASSERT_GT(Cost::of([&] { session = load_mamba(folder, Device::cuda).session(); }).allocations, 0);
   const std::vector<int32_t> ids = mamba_ids(40);
   Floats logits(100), all(40 * 100), state(64), expected(64);
-  EXPECT_EQ(Cost::of([&] {
-              session->feed(ids, all);
-              session->feed(std::span(ids).first(1), logits);
-            }).allocations,
-            0);
-  expect_one_replay(1, 100, [&] { session->feed(std::span(ids).last(1), logits); });
+  const auto step = [&] { session->feed(std::span(ids).last(1), logits); };
+  // The first also clears the state, so it has a graph of its own.
+  for (int turn = 0; turn < 2; ++turn) expect_one_replay(1, 100, step);
+  EXPECT_EQ(Cost::of([&] { session->feed(ids, all); }).allocations, 0);
+  expect_one_replay(1, 100, step);
 
   const ConstView embeddings(all.data(), {3, 64});
   EXPECT_EQ(Cost::of([&] {
@@ -223,11 +222,9 @@ TEST_F(Models, ADiffusionSampleIsOneGraphOfFusedKernelsAndAllocatesNothing) {
 
   const Observed observation[] = {{"camera", {values.data(), {3, 20, 24}}},
                                   {"observation.state", {values.data(), {3}}}};
-  EXPECT_EQ(Cost::of([&] {
-              policy.act(observation, action);
-              policy.denoise(chunk, 7, condition, chunk);
-            }).allocations,
-            0);
+  const Cost acting = Cost::of([&] { policy.act(observation, action); });
+  EXPECT_EQ(acting.allocations + acting.graphs_built + acting.other_launches, 0);
+  EXPECT_EQ(acting.graphs_launched, 2) << "the camera's, and the chunk's";
   expect_one_replay(given, 16, [&] { policy.denoise(chunk, 8, condition, chunk); });
 
   auto launches = launches_of(sample);

@@ -81,8 +81,8 @@ TEST_F(StandIn, EachReasonForHavingNoGpuIsNamed) {
   }
 }
 
-TEST_F(StandIn, KernelsDoNotOverlapOnAnOlderDevice) {
-  machine().compute_capability = 75;
+TEST_F(StandIn, KernelsDoNotOverlapIfTheyWereCompiledForAnOlderDevice) {
+  machine().compiled_for = 80;
   float value = 0;
   cuda::softplus({&value, Dims{}}, {&value, Dims{}});
   EXPECT_FLOAT_EQ(value, 0.6931472F);

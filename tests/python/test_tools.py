@@ -19,6 +19,8 @@ import check_weak_symbols
         ("models/a.cc", "formats/gguf.h", False),
         ("models/a.cc", "simd/math.h", False),
         ("kernels/a/loops.simd.cc", "immintrin.h", False),
+        ("backends/cuda/a.cc", "cuda_runtime.h", True),
+        ("backends/cuda/host/a.cc", "cuda_runtime.h", False),
         ("formats/a.cc", "sys/mman.h", False),
         ("kernels/a/driver.cc", "nlohmann/json.hpp", False),
         ("kernlet/linear.h", "core/arena.h", False),

@@ -82,7 +82,7 @@ CENSUS_HEADER = ("kernel", "launches", "time", "each", "weights")
 def census(result: Result) -> list[tuple[str, ...]]:
     """The kernels of one call on a GPU, slowest first, then their total."""
     entries = sorted(result["census"], key=lambda entry: -entry["seconds"])
-    total: dict[str, Any] = {
+    total: dict[str, Any] = {"path": "all"} | {
         key: sum(entry[key] for entry in entries) for key in ("launches", "seconds", "weight_bytes")
     }
     return [
@@ -93,7 +93,7 @@ def census(result: Result) -> list[tuple[str, ...]]:
             duration(entry["seconds"] / entry["launches"]),
             f"{entry['weight_bytes'] / 1e6:.1f} MB" if entry["weight_bytes"] else "",
         )
-        for entry in [*entries, total | {"path": "all"}]
+        for entry in [*entries, total]
     ]
 
 

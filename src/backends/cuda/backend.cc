@@ -7,6 +7,7 @@
 #include "backends/cuda/transfers.h"
 #include "backends/cuda/weights.h"
 #include "core/arithmetic.h"
+#include "kernlet/conv.h"
 
 namespace kernlet::cuda {
 namespace {
@@ -204,6 +205,7 @@ class CudaBackend final : public Operations {
 
   void causal(const Buffer& x, const Buffer& taps, const Buffer& bias, const Buffer& state,
               Pointwise function, const Buffer& out) override {
+    static_assert(kMaxCausalWidth <= kMaxConvWidth);
     queue().add(convolve_causally({rows_of(x), rows_of(taps), rows_of(state), rows_of(out), first_of(bias),
                                    narrow(x.rows), narrow(x.columns), narrow(taps.rows), function}));
   }

@@ -1,6 +1,9 @@
 #include "backends/cuda/runtime.h"
 
+#include <algorithm>
+
 #include "backends/cuda/host/census.h"
+#include "backends/cuda/kernels/kernels.h"
 #include "core/arithmetic.h"
 #include "kernlet/cuda.h"
 
@@ -8,6 +11,8 @@ namespace kernlet::cuda {
 namespace {
 
 constexpr int kOldestCapability = 75;
+// A runtime works with any driver of its major version, but graphs of overlapping kernels came in 12.3.
+constexpr int kOldestDriver = std::max(12030, CUDART_VERSION / 1000 * 1000);
 
 std::string version_text(int version) { return text_of(version / 1000, '.', version % 1000 / 10); }
 
@@ -63,7 +68,11 @@ DeviceBytes allocate_on_device(int64_t bytes) {
 
 PinnedBytes allocate_pinned(int64_t bytes) {
   void* memory = nullptr;
-  KERNLET_CUDA_CALL(cudaHostAlloc, &memory, bytes, cudaHostAllocMapped);
+  const cudaError_t status = cudaHostAlloc(&memory, bytes, cudaHostAllocMapped);
+  dismiss(status);
+  require(status != cudaErrorMemoryAllocation, "cuda: cannot pin ", megabytes(bytes),
+          " MB of the host's memory");
+  check(status, "cudaHostAlloc");
   ++counters().allocations;
   return PinnedBytes(static_cast<std::byte*>(memory));
 }
@@ -72,11 +81,11 @@ Gpu current_gpu() {
   int count = 0, ordinal = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   dismiss(status);
-  if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
-    require(status != cudaErrorStubLibrary && driver_version() != 0, "cuda: no NVIDIA driver is installed");
-    fail("cuda: the NVIDIA driver is too old: it has CUDA ", version_text(driver_version()),
-         ", and this build needs ", version_text(CUDART_VERSION));
-  }
+  const int driver = status == cudaErrorStubLibrary ? 0 : driver_version();
+  require(driver != 0, "cuda: no NVIDIA driver is installed");
+  require(status != cudaErrorInsufficientDriver && driver >= kOldestDriver,
+          "cuda: the NVIDIA driver is too old: it has CUDA ", version_text(driver), ", and this build needs ",
+          version_text(kOldestDriver));
   require(status != cudaErrorNoDevice,
           "cuda: the driver finds no device; see nvidia-smi and CUDA_VISIBLE_DEVICES");
   check(status, "cudaGetDeviceCount");
@@ -84,7 +93,10 @@ Gpu current_gpu() {
   const int capability = capability_of(ordinal);
   require(capability >= kOldestCapability, "cuda: the device has compute capability ", capability / 10, '.',
           capability % 10, "; expected 7.5 or later");
-  return {ordinal, attribute(cudaDevAttrMultiProcessorCount, ordinal), capability >= 90};
+  // Code that was compiled for an older device does not wait for its inputs, whatever it runs on.
+  cudaFuncAttributes code{};
+  KERNLET_CUDA_CALL(cudaFuncGetAttributes, &code, read_all({}).function);
+  return {ordinal, attribute(cudaDevAttrMultiProcessorCount, ordinal), code.ptxVersion >= 90};
 }
 
 DeviceInfo device_info() {

@@ -184,6 +184,25 @@ void load_weights(Checkpoint& checkpoint, const LeRobotConfig& config, const Pol
   info.weight_bytes = loader.weight_bytes();
 }
 
+// The first call of each kind builds a graph, which should not happen inside the control loop.
+void rehearse(const DiffusionInfo& info, ObservationEncoder& encoder, Denoiser& denoiser) {
+  const float zero = 0;
+  const uint8_t black = 0;
+  std::vector<Observed> observation;
+  observation.reserve(info.inputs.size());
+  for (const auto& [key, shape, other_keys] : info.inputs) {
+    observation.push_back({key, shape.rank() == 1
+                                    ? ConstView(&zero, shape, {0})
+                                    : ConstView(&black, {shape[1], shape[2], shape[0]}, {0, 0, 0})});
+  }
+  std::vector<float> encoded(encoder.width());
+  encoder.encode(observation, encoded);
+  const std::vector<float> condition(info.condition_size);
+  denoiser.denoise(std::vector<float>(info.horizon * info.action_size), 0, condition);
+  Random random(0);
+  denoiser.sample(condition, {}, random);
+}
+
 }  // namespace
 
 DiffusionPolicy::DiffusionPolicy(const std::filesystem::path& folder, const PolicyOptions& options,
@@ -212,9 +231,7 @@ DiffusionPolicy::DiffusionPolicy(const std::filesystem::path& folder, const Poli
     finish_loading(*parts.backend, options.device, parts.arena);
     state_ = std::make_unique<DiffusionState>(std::move(parts), executor);
   });
-  // The first chunk of a kind builds its graph, which should not happen inside the control loop.
-  if (Random unused(0); options.device == Device::cuda)
-    state_->denoiser_.sample(state_->history_, {}, unused);
+  if (options.device == Device::cuda) rehearse(info(), state_->encoder_, state_->denoiser_);
 }
 
 }  // namespace kernlet

@@ -75,6 +75,9 @@ struct cudaDeviceProp {
   const char* name;
   size_t totalGlobalMem;
 };
+struct cudaFuncAttributes {
+  int ptxVersion;
+};
 struct cudaLaunchAttribute {
   int id;
   struct {
@@ -101,6 +104,7 @@ cudaError_t cudaGetDevice(int* ordinal);
 cudaError_t cudaSetDevice(int ordinal);
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int ordinal);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal);
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function);
 
 cudaError_t cudaMalloc(void** memory, size_t bytes);
 cudaError_t cudaFree(void* memory);

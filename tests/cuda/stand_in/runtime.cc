@@ -104,6 +104,9 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
     *properties = {"the host's stand-in", static_cast<size_t>(machine().memory_bytes)};
   });
 }
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
+  return unless_it_fails([&] { attributes->ptxVersion = machine().compiled_for; });
+}
 
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
   const std::scoped_lock lock(memory_lock);
@@ -141,7 +144,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return stream->capture != nullptr ? cudaErrorInvalidValue : unless_it_fails([] {});
 }
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function, void** arguments) {
-  if (config->gridDim.x == 0 || (config->numAttrs > 0 && machine().compute_capability < 90))
+  if (config->gridDim.x == 0 || (config->numAttrs > 0 && machine().compiled_for < 90))
     return cudaErrorInvalidValue;
   return unless_it_fails([&] {
     issue(config->stream,

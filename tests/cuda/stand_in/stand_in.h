@@ -11,6 +11,7 @@ struct Machine {
   int driver_version = 13000;
   int devices = 1;
   int compute_capability = 90;
+  int compiled_for = 90;
   int64_t memory_bytes = int64_t{1} << 30;
   // The call that fails, counted down by every call that makes or does something. Below 0, none does.
   int64_t calls_before_failure = -1;

@@ -50,25 +50,19 @@ class GraphedSession(TransformersSession):
     def __init__(self, folder: str, threads: int, device: str) -> None:
         super().__init__(folder, threads, device)
         self.feed(np.zeros(2, np.int32))
-        self._kept = self._cache
         self.feed = on_device(self._torch, self._forward_in_place, device, True)
         # Capturing a step takes steps, so it is done ahead.
         self.feed(np.zeros(1, np.int32))
         self.reset()
 
     def _forward_in_place(self, ids: Any) -> Any:
-        self._cache = self._kept if len(ids) == 1 else None
-        logits = self._forward(ids)
-        if self._cache is not self._kept:
-            for kept, new in zip(_states(self._kept), _states(self._cache), strict=True):
-                kept.copy_(new)
-        return logits
+        # Making a new cache copies from the host, which a graph cannot.
+        for layer in self._cache.layers:
+            layer.has_previous_state[0] = len(ids) == 1
+        return self._forward(ids)
 
     def reset(self) -> None:
         with self._torch.inference_mode():
-            for state in _states(self._kept):
-                state.zero_()
-
-
-def _states(cache: Any) -> list[Any]:
-    return [states[0] for layer in cache.layers for states in (layer.conv_states, layer.recurrent_states)]
+            for layer in self._cache.layers:
+                layer.conv_states[0].zero_()
+                layer.recurrent_states[0].zero_()

@@ -166,6 +166,7 @@ struct Resizing {
 };
 Launch resize_image(const Resizing& resizing);
 
+inline constexpr int kMaxConvWidth = 16;
 struct CausalConv {
   Rows x, taps, state, out;
   const float* bias;

@@ -7,7 +7,7 @@ namespace {
 
 // A block is this many channels, by as many tokens or values of the state. Mamba's state is 16.
 constexpr int kSide = 16;
-static_assert(kSide * kSide == kThreads);
+static_assert(kSide * kSide == kThreads && kMaxConvWidth <= kSide);
 
 // A whole batch of a prompt, so that all its loads are in flight at once.
 constexpr int kWindowTokens = 272;
