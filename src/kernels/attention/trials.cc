@@ -48,7 +48,8 @@ Trial general_trial(Inputs& inputs) {
         attention(call.q, call.k, call.v, call.options, call.out, workspace, executor);
       },
       [=] { return reference::attention(call.q, call.k, call.v, call.options); },
-      2.0 * static_cast<double>(call.q.shape.product() / dim * call.k.shape[2] * (dim + width)));
+      2.0 * static_cast<double>(call.q.shape[0] * call.q.shape[1] * call.q.shape[2] * call.k.shape[2] *
+                                (dim + width)));
 }
 
 Trial cached_trial(Inputs& inputs, KvType type) {
