@@ -137,6 +137,25 @@ TEST_P(BlockLinear, OneTokenSkipsPrefetchesWhereTheCpuGainsByItAndKeepsItsBits) 
   streams_best_unaided() = of_this_cpu;
 }
 
+TEST_P(BlockLinear, OneTokenStaggersALargeMatrixOnAvx2AndKeepsItsBits) {
+  const bool of_this_cpu = streams_best_unaided().exchange(false);
+  ThreadPool one(1), three(3);
+  // The panels leave each remainder by three, and the last is short.
+  for (const int64_t rows : {19 * 32 - 5, 20 * 32 - 21, 21 * 32}) {
+    const Weights weights = random_weights(GetParam(), rows, 768);
+    const Floats x = gaussian_floats(2 * 768, 1), bias = gaussian_floats(rows, 2);
+    on_every_target([&] {
+      Floats first_of_two = product(x, weights, one, bias);
+      first_of_two.resize(rows);
+      for (ThreadPool* pool : {&one, &three}) {
+        EXPECT_EQ(product(std::span(x).first(768), weights, *pool, bias), first_of_two);
+        EXPECT_EQ(last_path().ends_with("/stream-staggered"), target_in_path() == "avx2");
+      }
+    });
+  }
+  streams_best_unaided() = of_this_cpu;
+}
+
 TEST(FloatLinear, OneTokenStaggersALargeMatrixOnAvx2AndKeepsItsBits) {
   for (const Format format : {Format::f32, Format::f16, Format::bf16}) {
     // A last band that is short, and rows shorter than the lag between streams.

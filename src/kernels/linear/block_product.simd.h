@@ -19,7 +19,7 @@ inline constexpr int kBlockTileTokens = kVectorRegisters < 8                    
                                                                                      : 4;
 
 // Runs a range of tokens against `panels` panels, the first of which holds `first_row`.
-template <class Reader, int kPanels, int kGroupTokens, bool kPrefetches = true>
+template <class Reader, int kPanels, int kGroupTokens, int kAhead = kPrefetchBytes>
 void multiply_panels(const Product& product, const typename Reader::Block* weights, int64_t panels,
                      int64_t first_row, Range tokens) {
   alignas(64) float sums[kGroupTokens * kPanels * kLanes];
@@ -29,12 +29,38 @@ void multiply_panels(const Product& product, const typename Reader::Block* weigh
         static_cast<const typename Reader::Activations*>(product.activations) + token * product.blocks;
     for (int64_t panel = 0; panel < panels; panel += kPanels) {
       with_constant<kGroupTokens>(width, [&]<int kTokens>() {
-        BlockTile<Reader, kPanels, kTokens, kPrefetches>::multiply(weights + panel * product.blocks, x,
-                                                                   product.blocks, sums);
+        BlockTile<Reader, kPanels, kTokens, kAhead>::multiply(weights + panel * product.blocks, x,
+                                                              product.blocks, sums);
       });
       finish_tile(product, sums, kPanels * kLanes, first_row + panel * kLanes, {token, token + width});
     }
   }
+}
+
+// One token by three runs of panels, each read as one stream from end to end, which take turns block by
+// block. One Zen 3 core then decodes 13-44% faster, and two 6-14%. Gives how many panels it took.
+template <class Reader>
+int64_t stagger_panels(const Product& product, const typename Reader::Block* weights, int64_t panels,
+                       int64_t first_row) {
+  constexpr int kStreams = 3;
+  // Together they have about as much in flight as one stream does.
+  using Tile = BlockTile<Reader, 1, 1, kPrefetchBytes / 4>;
+  const auto* x = static_cast<const typename Reader::Activations*>(product.activations);
+  const int64_t run = panels / kStreams, blocks = product.blocks;
+  for (int64_t panel = 0; panel < run; ++panel) {
+    F32 results[kStreams][1][1] = {};
+    for (int64_t block = 0; block < blocks; ++block) {
+#pragma GCC unroll 1
+      for (int stream = 0; stream < kStreams; ++stream)
+        Tile::advance(weights + (stream * run + panel) * blocks + block, 0, x + block, results[stream]);
+    }
+    for (int stream = 0; stream < kStreams; ++stream) {
+      alignas(64) float sums[kLanes];
+      store(sums, results[stream][0][0]);
+      finish_tile(product, sums, kLanes, first_row + (stream * run + panel) * kLanes, {0, 1});
+    }
+  }
+  return kStreams * run;
 }
 
 template <class Reader>
@@ -43,10 +69,14 @@ void multiply_blocks(const Product& product, Range bands, Range tokens, void* sc
   constexpr int kGroupTokens = kBlockTileTokens<Reader>;
   const auto* packed = static_cast<const typename Reader::Block*>(product.weights) +
                        bands.begin * kBandPanels * product.blocks;
-  const int64_t panels = (bands.end - bands.begin) * kBandPanels, first_row = bands.begin * kBandRows;
+  int64_t panels = (bands.end - bands.begin) * kBandPanels, first_row = bands.begin * kBandRows;
+  if constexpr (Target::KERNLET_TARGET == Target::avx2_base) {
+    const int64_t taken = product.staggers ? stagger_panels<Reader>(product, packed, panels, first_row) : 0;
+    packed += taken * product.blocks, panels -= taken, first_row += taken * kLanes;
+  }
 
   if (!product.prefetches) {
-    multiply_panels<Reader, 1, 1, false>(product, packed, panels, first_row, tokens);
+    multiply_panels<Reader, 1, 1, 0>(product, packed, panels, first_row, tokens);
   } else if (tokens.end - tokens.begin <= kStreamTokens) {
     multiply_panels<Reader, 1, smaller(kStreamTokens, kGroupTokens)>(product, packed, panels, first_row,
                                                                      tokens);

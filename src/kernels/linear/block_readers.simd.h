@@ -42,11 +42,11 @@ struct ReaderBase {
 
   // A step's share of a block's cache lines. They go out evenly: a burst of a K format's 36 or more
   // overflows the CPU's miss queue, and halves the bandwidth.
-  KERNLET_INLINE static void prefetch_for_step(const Block& block, int step) {
+  KERNLET_INLINE static void prefetch_for_step(const Block& block, int step, int ahead) {
     constexpr int kLines = ceil_div(sizeof(Block), 64), kSteps = kValues / 4;
     KERNLET_UNROLL
     for (int line = step * kLines / kSteps; line < (step + 1) * kLines / kSteps; ++line) {
-      prefetch(&block, kPrefetchBytes + 64 * line);
+      prefetch(&block, ahead + 64 * line);
     }
   }
 
@@ -204,7 +204,7 @@ struct Decoded : Packed {
       KERNLET_UNROLL
       for (int i = 0; i < Packed::kSubBlockSteps; ++i) {
         const int step = sub * Packed::kSubBlockSteps + i;
-        Packed::prefetch_for_step(from, step);
+        Packed::prefetch_for_step(from, step, kPrefetchBytes);
         store_words(&to.vectors[kMultipliers + step], Packed::codes(from, step));
       }
     }

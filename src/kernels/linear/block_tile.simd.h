@@ -6,7 +6,8 @@
 
 namespace kernlet::KERNLET_TARGET {
 
-template <class Reader, int kPanels, int kTokens, bool kPrefetches>
+// A stream is prefetched kAhead bytes ahead, unless that is 0.
+template <class Reader, int kPanels, int kTokens, int kAhead>
 struct BlockTile {
   using Block = typename Reader::Block;
   using Activations = typename Reader::Activations;
@@ -38,7 +39,8 @@ struct BlockTile {
     KERNLET_UNROLL
     for (int i = 0; i < kRunSteps; ++i) {
       const int step = run * kRunSteps + i;
-      if constexpr (kPrefetches && !Reader::kIsDecoded && kPanels == 1) Reader::prefetch_for_step(*w, step);
+      if constexpr (kAhead > 0 && !Reader::kIsDecoded && kPanels == 1)
+        Reader::prefetch_for_step(*w, step, kAhead);
       typename Dot::Codes codes[kPanels];
       KERNLET_UNROLL
       for (int p = 0; p < kPanels; ++p) codes[p] = Dot::prepare(Reader::codes(w[p * stride], step));
@@ -71,28 +73,31 @@ struct BlockTile {
     return result;
   }
 
+  KERNLET_INLINE static void advance(const Block* w, int64_t stride, const Activations* x,
+                                     F32 (&results)[kTokens][kPanels]) {
+    constexpr int kRuns = Reader::kValues / 4 / kRunSteps;
+    I32 totals[kTokens][kPanels];
+    for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { totals[t][p] = splat(0); });
+    if constexpr (Reader::kIsDecoded && kRuns > 2) {
+#pragma GCC unroll 1
+      for (int run = 0; run < kRuns; ++run) add_run(w, stride, x, run, totals);
+    } else {
+      // Unrolled, so that a packed format's shifts and masks are constants.
+      KERNLET_UNROLL
+      for (int run = 0; run < kRuns; ++run) {
+        add_run(w, stride, x, run, totals);
+      }
+    }
+    for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE {
+      results[t][p] = add_block(results[t][p], totals[t][p], w[p * stride], x[t]);
+    });
+  }
+
   // Panels are `blocks` blocks long and follow each other. `out` is [token][row].
   [[gnu::noinline]] static void multiply(const Block* w, const Activations* x, int64_t blocks, float* out) {
-    constexpr int kRuns = Reader::kValues / 4 / kRunSteps;
     F32 results[kTokens][kPanels];
     for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { results[t][p] = splat(0.0F); });
-    for (int64_t block = 0; block < blocks; ++block, ++w, x += kTokens) {
-      I32 totals[kTokens][kPanels];
-      for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { totals[t][p] = splat(0); });
-      if constexpr (Reader::kIsDecoded && kRuns > 2) {
-#pragma GCC unroll 1
-        for (int run = 0; run < kRuns; ++run) add_run(w, blocks, x, run, totals);
-      } else {
-        // Unrolled, so that a packed format's shifts and masks are constants.
-        KERNLET_UNROLL
-        for (int run = 0; run < kRuns; ++run) {
-          add_run(w, blocks, x, run, totals);
-        }
-      }
-      for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE {
-        results[t][p] = add_block(results[t][p], totals[t][p], w[p * blocks], x[t]);
-      });
-    }
+    for (int64_t block = 0; block < blocks; ++block, ++w, x += kTokens) advance(w, blocks, x, results);
     for_each_cell([&](int t, int p)
                       KERNLET_LAMBDA_INLINE { store(out + (t * kPanels + p) * kLanes, results[t][p]); });
   }

@@ -23,10 +23,12 @@ int64_t scratch_bytes(int64_t columns, int64_t tokens) {
   return round_up(columns * per_column, kAlignment);
 }
 
-// One Zen 3 core reads a matrix from DRAM 5% faster that way. A small one is likely to be in a cache, and
-// AVX-512's tiles already read four streams.
+// One Zen 3 core reads a float matrix from DRAM 5% faster that way; a small one is likely to be in a cache,
+// and AVX-512's tiles already read four streams. Block formats gain even in a 135M model, where most pass
+// 100 KB.
 bool staggers(Target target, Format format, int64_t tokens, int64_t bytes) {
-  return target == Target::avx2_base && is_float(format) && tokens == 1 && bytes >= 2 << 20;
+  return target == Target::avx2_base && tokens == 1 && prefetches(format, tokens) &&
+         bytes >= (is_float(format) ? 2 << 20 : 100 << 10);
 }
 
 // One call's products, with the workspace shared out among them.

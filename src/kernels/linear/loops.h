@@ -29,7 +29,7 @@ struct Product {
   Epilogue epilogue;
   Activation activation;
   bool prefetches;        // false only for one token by a block format
-  bool staggers = false;  // true only for one token by a large float matrix
+  bool staggers = false;  // true only for one token on AVX2
 };
 
 struct Range {
