@@ -8,7 +8,7 @@
 namespace kernlet::cuda {
 namespace {
 
-// From this many rows on, cuBLAS is the faster.
+// From about this many rows on, a product is bound by arithmetic, which suits cuBLAS. Both are estimates.
 constexpr int64_t kCublasTokens = 32;
 constexpr int64_t kCublasPlaces = 256;
 // An image is unfolded at most this much at a time.

@@ -9,6 +9,7 @@
 namespace kernlet::cuda {
 namespace {
 
+// The sizes in this file follow from the H100's latency and bandwidth, and have not been tuned on a device.
 // Enough loads in flight to cover the memory's latency, with room left for the next kernel to start.
 constexpr int kWarpsWanted = 12;
 // Of the weights, fetched into L2 while the kernels before finish: a few microseconds' worth.
