@@ -4,7 +4,7 @@ Each is as the CPU's function of the same name, with fewer options. A call copie
 checking and not for speed. For that, give a model `device="cuda"`.
 """
 
-from typing import Any as _Any
+from typing import Any
 
 from kernlet import _attention, _core, _elementwise, _scan
 from kernlet._arguments import Array, Tensor, choice
@@ -35,13 +35,13 @@ __all__ = [
 ]
 
 
-def _array(result: _Any) -> Array:
+def _array(result: Any) -> Array:
     """The compiled module is untyped."""
     array: Array = result
     return array
 
 
-def device_info() -> dict[str, _Any]:
+def device_info() -> dict[str, Any]:
     """The current device. It raises `Error`, with the reason, if there is none to use."""
     name, capability, multiprocessors, memory, *versions = _core.cuda.device_info()
     driver, runtime = (f"{version // 1000}.{version % 1000 // 10}" for version in versions)

@@ -15,7 +15,7 @@ from kernlet.cli import options
 from kernlet.cli.terminal import note, progress_bar, write
 
 
-def _figures(reply: Generation) -> str:
+def _figures(reply: Generation, device: str) -> str:
     parts = [
         f"prompt: {reply.prompt_tokens} tokens at {reply.prompt_tokens / reply.prompt_seconds:.0f} tokens/s"
     ]
@@ -24,10 +24,11 @@ def _figures(reply: Generation) -> str:
         f"reply: {len(reply.ids)} tokens{speed}"
         + (", cut off by -n" if reply.finish_reason == "length" else "")
     )
-    return " | ".join([*parts, f"{kernlet.isa()}, threads: {kernlet.threads()}"])
+    place = f"{kernlet.isa()}, threads: {kernlet.threads()}" if device == "cpu" else device
+    return " | ".join([*parts, place])
 
 
-def _stream(start: Callable[[Progress], Generation], pieces: list[str]) -> None:
+def _stream(start: Callable[[Progress], Generation], pieces: list[str], device: str) -> None:
     """Prints a reply as it comes and keeps it in `pieces`, then prints its speed, however it ends."""
     with progress_bar("Reading the prompt") as progress:
         reply = start(progress)
@@ -39,7 +40,7 @@ def _stream(start: Callable[[Progress], Generation], pieces: list[str]) -> None:
     finally:
         write("\n")
         if reply.ids:
-            note(_figures(reply))
+            note(_figures(reply, device))
 
 
 def _read_prompt() -> str:
@@ -95,6 +96,7 @@ def run(
             progress=progress,
         ),
         [],
+        device,
     )
 
 
@@ -146,18 +148,19 @@ def chat(
         if question == "/reset":
             messages = list(opening)
         elif question:
-            _take_turn(answer, messages, question)
+            _take_turn(answer, messages, question, device)
 
 
 def _take_turn(
     answer: Callable[[list[dict[str, str]], Progress], Generation],
     messages: list[dict[str, str]],
     question: str,
+    device: str,
 ) -> None:
     asked = {"role": "user", "content": question}
     pieces: list[str] = []
     try:
-        _stream(lambda progress: answer([*messages, asked], progress), pieces)
+        _stream(lambda progress: answer([*messages, asked], progress), pieces, device)
     except KeyboardInterrupt:
         note("Stopped.")
     except Error as error:

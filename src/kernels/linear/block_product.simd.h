@@ -70,7 +70,8 @@ void multiply_blocks(const Product& product, Range bands, Range tokens, void* sc
   const auto* packed = static_cast<const typename Reader::Block*>(product.weights) +
                        bands.begin * kBandPanels * product.blocks;
   int64_t panels = (bands.end - bands.begin) * kBandPanels, first_row = bands.begin * kBandRows;
-  if constexpr (Target::KERNLET_TARGET == Target::avx2_base) {
+  // AVX2's count: no other target is asked to stagger.
+  if constexpr (kVectorRegisters == 8) {
     const int64_t taken = product.staggers ? stagger_panels<Reader>(product, packed, panels, first_row) : 0;
     packed += taken * product.blocks, panels -= taken, first_row += taken * kLanes;
   }
