@@ -13,9 +13,8 @@ from kernlet._core import Error
 def policy_options(operation: str, weights: str | None, device: str) -> tuple[Any, Any]:
     if weights not in [None, *WEIGHT_TYPES]:
         raise Error(f"{operation}: weights is {weights!r:.60}; expected one of {', '.join(WEIGHT_TYPES)}")
-    return None if weights is None else WEIGHT_TYPES[weights], choice(
-        operation, "device", device, _core.Device
-    )
+    dtype = None if weights is None else WEIGHT_TYPES[weights]
+    return dtype, choice(operation, "device", device, _core.Device)
 
 
 def as_float32(operation: str, name: str, array: Array, kinds: str = "fiu") -> Array:

@@ -38,7 +38,7 @@ void multiply_panels(const Product& product, const typename Reader::Block* weigh
 }
 
 // One token by three runs of panels, each read as one stream from end to end, which take turns block by
-// block. One Zen 3 core then decodes 13-44% faster, and two 6-14%. Gives how many panels it took.
+// block. One Zen 3 core then decodes 13-44% faster, and two 6-13%. Gives how many panels it took.
 template <class Reader>
 int64_t stagger_panels(const Product& product, const typename Reader::Block* weights, int64_t panels,
                        int64_t first_row) {
