@@ -195,7 +195,7 @@ class GeneralAttention {
                 nullptr};
     if (!dots_) {
       transpose_keys(keys, count, block.scratch);
-      chunk.score = loops_.score_tiles[static_cast<int>(KvType::f32)];
+      chunk.score = loops_.score_transposed;
       chunk.keys = block.scratch + layout_.keys;
     }
     if (!values_in_place_) {

@@ -96,6 +96,8 @@ struct AttentionLoops {
   // And these by DType, for keys and values in contiguous rows that are a multiple of 16 long.
   TileStage score_rows[3];
   TileStage mix_rows[3];
+  // For f32 keys that were put in tiles for this chunk alone.
+  TileStage score_transposed;
 
   // Scaled f32 rows, each padded with zeros to a multiple of 16, and `spacing` such rows apart.
   void (*load_rows)(const Matrix& from, int64_t rows, int64_t dim, float scale, float* to, int64_t spacing);

@@ -113,10 +113,10 @@ void finish(const float* running, int64_t spacing, int64_t rows, int64_t dim, co
 }  // namespace KERNLET_TARGET
 
 KERNLET_EXPORT_LOOPS(AttentionLoops, {append<float>, append<Float16>, append<int8_t>},
-                     {score_tiles<float>, score_tiles<Float16>, score_tiles<int8_t>},
-                     {mix_values<float>, mix_values<Float16>, mix_values<int8_t>},
+                     {score_tiles<float, true>, score_tiles<Float16, true>, score_tiles<int8_t, true>},
+                     {mix_values<float, true>, mix_values<Float16, true>, mix_values<int8_t, true>},
                      {score_rows<float>, score_rows<Float16>, score_rows<BFloat16>},
-                     {mix_values<float>, mix_values<Float16>, mix_values<BFloat16>}, load_rows, clear, hides,
-                     attend, merge, finish)
+                     {mix_values<float, false>, mix_values<Float16, false>, mix_values<BFloat16, false>},
+                     score_tiles<float, false>, load_rows, clear, hides, attend, merge, finish)
 
 }  // namespace kernlet

@@ -39,7 +39,44 @@ KERNLET_INLINE void fetch_ahead(Ahead& ahead) {
   }
 }
 
-template <class T, int kRows>
+// Fetches the next chunk: each stage its own operand, or both stages keys and values at half the pace. One
+// Zen 3 core reads two streams 20-45% faster than one. Full tiles come many to a chunk, and do not wait.
+// kIsCached says that keys and values are about as wide, and that both stages have a Fetcher.
+template <class T, int kRows, int kVectors, bool kIsCached, bool kScores>
+class Fetcher {
+ public:
+  KERNLET_INLINE explicit Fetcher(const TileState& state)
+      : keys_{state.tile->next_keys.data, state.fetched_keys, state.tile->next_keys.per_vector},
+        values_{state.tile->next_values.data, state.fetched_values, state.tile->next_values.per_vector} {}
+
+  KERNLET_INLINE void step() {
+    if constexpr (kBoth) {
+      KERNLET_UNROLL
+      for (int line = 0; line < kPairedLines; ++line) {
+        prefetch_to_l2(keys_.data, keys_.offset);
+        prefetch_to_l2(values_.data, keys_.offset);
+        keys_.offset += keys_.per_vector * kVectors / (2 * kPairedLines);
+      }
+    } else {
+      fetch_ahead<T, kRows, kVectors>(kScores ? keys_ : values_);
+    }
+  }
+
+  KERNLET_INLINE void save(TileState& state) const {
+    if constexpr (kBoth || kScores) {
+      state.fetched_keys = keys_.offset;
+    } else {
+      state.fetched_values = values_.offset;
+    }
+  }
+
+ private:
+  static constexpr bool kBoth = kIsCached && kVectorRegisters == 8 && kRows < kAttentionTileRows;
+  static constexpr int kPairedLines = ceil_div(kVectors * kLanes * sizeof(T), 2 * kCacheLine);
+  Ahead keys_, values_;
+};
+
+template <class T, int kRows, bool kIsCached>
 struct TileProducts {
   // As many vectors as leave registers for the operands: 6 x 1, 3 x 2 or 1 x 4 on AVX2, 6 x 4 on
   // AVX-512. Few rows need the width, or they wait on the latency of their few sums.
@@ -59,6 +96,22 @@ struct TileProducts {
   template <int kVectors, class Factor, class Wanted>
   KERNLET_INLINE static void add_products(F32 (&sums)[kRows][kVectors], const T* from, int64_t stride,
                                           Factor factor, Wanted wanted) {
+    // On AVX2, 3 x 2 sums leave registers for the rows' factors, but not for both vectors.
+    if constexpr (kVectorRegisters == 8 && kRows == 3 && kVectors == 2) {
+      native::Floats held[kRows];
+      KERNLET_UNROLL
+      for (int row = 0; row < kRows; ++row) held[row] = native::splat(factor(row));
+      KERNLET_UNROLL
+      for (int i = 0; i < kVectors * kParts; ++i) {
+        const native::Floats stored = load(from + i / kParts * stride).part[i % kParts];
+        KERNLET_UNROLL
+        for (int row = 0; row < kRows; ++row) {
+          native::Floats& sum = sums[row][i / kParts].part[i % kParts];
+          if (wanted(row)) sum = native::add_product(sum, held[row], stored, row * kVectors * kParts + i);
+        }
+      }
+      return;
+    }
     F32 stored[kVectors];
     KERNLET_UNROLL
     for (int v = 0; v < kVectors; ++v) stored[v] = load(from + v * stride);
@@ -91,9 +144,9 @@ struct TileProducts {
     const T* keys = static_cast<const T*>(chunk.keys) + first_key * dim;
     F32 sums[kRows][kVectors];
     for_each_cell<kVectors>([&](int row, int v) KERNLET_LAMBDA_INLINE { sums[row][v] = splat(0.0F); });
-    Ahead ahead{state.tile->next_keys.data, state.fetched_keys, state.tile->next_keys.per_vector};
+    Fetcher<T, kRows, kVectors, kIsCached, true> fetcher(state);
     const auto step = [&](int64_t i) KERNLET_LAMBDA_INLINE {
-      fetch_ahead<T, kRows, kVectors>(ahead);
+      fetcher.step();
       add_products(
           sums, keys + i * kLanes, dim * kLanes,
           [&](int row) KERNLET_LAMBDA_INLINE { return queries[row * query_stride + i]; },
@@ -105,7 +158,7 @@ struct TileProducts {
       step(i + 1);
     }
     if (dim % 2 != 0) step(dim - 1);
-    state.fetched_keys = ahead.offset;
+    fetcher.save(state);
     for_each_cell<kVectors>([&](int row, int v) KERNLET_LAMBDA_INLINE {
       const int64_t key = first_key + v * kLanes;
       store(state.scores[row] + key,
@@ -118,7 +171,7 @@ struct TileProducts {
     const int64_t stride = chunk.value_stride;
     const T* values = static_cast<const T*>(chunk.values) + first_column;
     F32 sums[kRows][kVectors];
-    Ahead ahead{state.tile->next_values.data, state.fetched_values, state.tile->next_values.per_vector};
+    Fetcher<T, kRows, kVectors, kIsCached, false> fetcher(state);
     int64_t key = 0;
     const auto weight = [&](int row) KERNLET_LAMBDA_INLINE { return state.scores[row][key]; };
     // At the ragged edges a row skips the keys it does not see: a weight of 0 would let a NaN through. If one
@@ -133,7 +186,7 @@ struct TileProducts {
         if (key == whole.begin) {
 #pragma GCC unroll 2
           for (; key < whole.end; ++key) {
-            fetch_ahead<T, kRows, kVectors>(ahead);
+            fetcher.step();
             add_products(sums, values + key * stride, kLanes, weight,
                          [](int) KERNLET_LAMBDA_INLINE { return true; });
           }
@@ -146,7 +199,7 @@ struct TileProducts {
       for_each_cell<kVectors>([&](int row, int v) KERNLET_LAMBDA_INLINE { total = total + sums[row][v]; });
       if (!any_nan(total)) break;
     }
-    state.fetched_values = ahead.offset;
+    fetcher.save(state);
     float* partials = state.tile->partials + first_column;
     const int64_t partial_stride = partial_floats(chunk.padded_value_dim);
     for_each_cell<kVectors>([&](int row, int v) KERNLET_LAMBDA_INLINE {
@@ -156,10 +209,10 @@ struct TileProducts {
   }
 };
 
-template <class T>
+template <class T, bool kIsCached>
 void score_tiles(const Chunk& chunk, TileState& state) {
   with_constant<kAttentionTileRows>(state.tile->rows, [&]<int kRows>() {
-    using Products = TileProducts<T, kRows>;
+    using Products = TileProducts<T, kRows, kIsCached>;
     Products::in_tiles(state.by_any.begin / kLanes, ceil_div(state.by_any.end, kLanes),
                        [&]<int kVectors>(int64_t first) {
                          Products::template score<kVectors>(chunk, state, first * kLanes);
@@ -167,10 +220,10 @@ void score_tiles(const Chunk& chunk, TileState& state) {
   });
 }
 
-template <class T>
+template <class T, bool kIsCached>
 void mix_values(const Chunk& chunk, TileState& state) {
   with_constant<kAttentionTileRows>(state.tile->rows, [&]<int kRows>() {
-    using Products = TileProducts<T, kRows>;
+    using Products = TileProducts<T, kRows, kIsCached>;
     Products::in_tiles(0, chunk.padded_value_dim / kLanes, [&]<int kVectors>(int64_t first) {
       Products::template mix<kVectors>(chunk, state, first * kLanes);
     });
