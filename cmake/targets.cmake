@@ -3,7 +3,7 @@
 
 set(KERNLET_TARGETS portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  list(APPEND KERNLET_TARGETS avx2_base avx512_base avx512_vnni avx512_bf16)
+  list(APPEND KERNLET_TARGETS avx2_base avx2_vnni avx512_base avx512_vnni avx512_bf16)
 endif()
 
 # For each: its SIMD header, its register size in bytes, and its compiler flags.
@@ -11,13 +11,15 @@ set(avx2_flags -mavx2 -mfma -mf16c)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
 set(portable_settings portable.h 16)
 set(avx2_base_settings avx2.h 32 ${avx2_flags})
+set(avx2_vnni_settings ${avx2_base_settings} -mavxvnni)
 set(avx512_base_settings avx512.h 64 ${avx512_flags})
 set(avx512_vnni_settings avx512.h 64 ${avx512_flags} -mavx512vnni)
 set(avx512_bf16_settings ${avx512_vnni_settings} -mavx512bf16)
 
 # A variant that few kernels gain from compiles only their files, which keeps the build short.
-set(avx512_vnni_only "/(ceiling|linear|matmul|quant)/")
-set(avx512_bf16_only "/matmul/bf16_dot\\.simd\\.cc$")
+set(avx2_vnni_only "/(ceiling|linear|matmul|quant)/")
+set(avx512_vnni_only ${avx2_vnni_only})
+set(avx512_bf16_only "/(bf16_dot|epilogue)\\.simd\\.cc$")
 
 if(KERNLET_MAX_ISA)
   string(REPLACE "-" "_" ceiling "${KERNLET_MAX_ISA}")

@@ -8,7 +8,8 @@
 
 namespace kernlet {
 
-/// `fast` permits instructions whose bits differ between CPUs or batches. Only Mamba on CUDA uses any.
+/// `fast` permits instructions whose bits differ between CPUs or batches. On a CPU that is the bf16 dot
+/// instruction, for bf16 weights: it rounds the input to bf16, and its bits do not depend on the batch.
 enum class Precision : uint8_t { exact, fast };
 
 /// A matrix [out, in], packed once for linear() and embedding(). Immutable; copies share memory.

@@ -183,7 +183,7 @@ class Backend {
 inline constexpr float kNoLimit = std::numeric_limits<float>::infinity();
 
 // The executor must outlive it.
-std::unique_ptr<Backend> cpu_backend(Executor& executor);
+std::unique_ptr<Backend> cpu_backend(Executor& executor, Precision precision = Precision::exact);
 // With `fast`, a row of linear() may depend on how many come with it.
 std::unique_ptr<Backend> open_backend(Device device, Precision precision, Executor& executor);
 

@@ -22,20 +22,21 @@ struct Hidden {
   uint32_t subleaf;
   Register place;
   uint32_t bits;
+  bool is_avx_vnni = false;  // which `avx2_vnni` has all the same
 };
 
 constexpr Hidden kHidden[] = {
-    {Target::portable, 1, 0, kEcx, 0x30001000},     // FMA, AVX, F16C
-    {Target::portable, 7, 0, kEbx, 0x00000020},     // AVX2
-    {Target::avx2_base, 7, 0, kEbx, 0xdc230000},    // AVX-512 F, DQ, IFMA, PF, ER, CD, BW, VL
-    {Target::avx2_base, 7, 0, kEcx, 0x00005042},    // AVX-512 VBMI, VBMI2, BITALG, VPOPCNTDQ
-    {Target::avx2_base, 7, 1, kEdx, 0x00080000},    // AVX10
-    {Target::avx512_base, 7, 0, kEcx, 0x00000800},  // AVX-512 VNNI
-    {Target::avx512_base, 7, 1, kEax, 0x00000010},  // AVX-VNNI
-    {Target::avx512_base, 7, 1, kEdx, 0x00000430},  // AVX-VNNI-INT8, AVX-NE-CONVERT, AVX-VNNI-INT16
-    {Target::avx512_vnni, 7, 1, kEax, 0x00000020},  // AVX-512 BF16
-    {Target::avx512_vnni, 7, 0, kEdx, 0x00800000},  // AVX-512 FP16
-    {Target::avx512_bf16, 7, 0, kEdx, 0x03400000},  // AMX BF16, TILE, INT8
+    {Target::portable, 1, 0, kEcx, 0x30001000},           // FMA, AVX, F16C
+    {Target::portable, 7, 0, kEbx, 0x00000020},           // AVX2
+    {Target::avx2_vnni, 7, 0, kEbx, 0xdc230000},          // AVX-512 F, DQ, IFMA, PF, ER, CD, BW, VL
+    {Target::avx2_vnni, 7, 0, kEcx, 0x00005042},          // AVX-512 VBMI, VBMI2, BITALG, VPOPCNTDQ
+    {Target::avx2_vnni, 7, 1, kEdx, 0x00080000},          // AVX10
+    {Target::avx512_base, 7, 0, kEcx, 0x00000800},        // AVX-512 VNNI
+    {Target::avx512_base, 7, 1, kEax, 0x00000010, true},  // AVX-VNNI
+    {Target::avx512_base, 7, 1, kEdx, 0x00000430},        // AVX-VNNI-INT8, AVX-NE-CONVERT, AVX-VNNI-INT16
+    {Target::avx512_vnni, 7, 1, kEax, 0x00000020},        // AVX-512 BF16
+    {Target::avx512_vnni, 7, 0, kEdx, 0x00800000},        // AVX-512 FP16
+    {Target::avx512_bf16, 7, 0, kEdx, 0x03400000},        // AMX BF16, TILE, INT8
 };
 
 #if defined(KERNLET_CAN_TRAP_CPUID)
@@ -73,8 +74,9 @@ void emulate_cpuid(int signal, siginfo_t* info, void* context) {
 std::array<uint32_t, 4> masked_cpuid(Target target, uint32_t leaf, uint32_t subleaf,
                                      std::array<uint32_t, 4> answer) {
   for (const Hidden& hidden : kHidden) {
+    const bool lacks = target <= hidden.up_to && !(target == Target::avx2_vnni && hidden.is_avx_vnni);
     // Leaf 1 has no subleaves, so callers leave anything in ecx.
-    if (target <= hidden.up_to && leaf == hidden.leaf && (leaf == 1 || subleaf == hidden.subleaf))
+    if (lacks && leaf == hidden.leaf && (leaf == 1 || subleaf == hidden.subleaf))
       answer[hidden.place] &= ~hidden.bits;
   }
   return answer;

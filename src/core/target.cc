@@ -19,11 +19,10 @@ struct TargetNames {
   const char* in_path;
 };
 
-constexpr TargetNames kNames[] = {{"portable", "portable", "portable"},
-                                  {"avx2", "avx2-base", "avx2"},
-                                  {"avx512", "avx512-base", "avx512"},
-                                  {"avx512", "avx512-vnni", "avx512-vnni"},
-                                  {"avx512", "avx512-bf16", "avx512-bf16"}};
+constexpr TargetNames kNames[] = {
+    {"portable", "portable", "portable"},     {"avx2", "avx2-base", "avx2"},
+    {"avx2", "avx2-vnni", "avx2-vnni"},       {"avx512", "avx512-base", "avx512"},
+    {"avx512", "avx512-vnni", "avx512-vnni"}, {"avx512", "avx512-bf16", "avx512-bf16"}};
 
 const TargetNames& names_of(Target target) { return kNames[static_cast<int>(target)]; }
 
@@ -45,9 +44,18 @@ X86Features read_features() {
   return features;
 }
 
+constexpr uint32_t kAvxVnni = 1 << 4;  // leaf 7.1, eax
+
+bool is_skipped(Target target) {
+  return target == Target::avx2_vnni && !has_avx_vnni().load(std::memory_order_relaxed);
+}
+
+// It may be one that is skipped.
 Target highest_available() {
   static const Target highest = [] {
-    const Target target = std::min(best_target(read_features()), Target::KERNLET_TOP_TARGET);
+    X86Features features = read_features();
+    features.leaf7_1_eax |= kAvxVnni;
+    const Target target = std::min(best_target(features), Target::KERNLET_TOP_TARGET);
     const char* ceiling = std::getenv("KERNLET_MAX_ISA");
     if (ceiling == nullptr || *ceiling == '\0') return target;
     return std::min(target, parse_ceiling(ceiling, "KERNLET_MAX_ISA"));
@@ -99,10 +107,15 @@ Target best_target(const X86Features& features) {
   }
   if (!has(features.leaf7_ebx, {kFoundation, kDq, kBw, kVl}) ||
       !has(features.saved_state, {kMasks, kZmmUpperHalves, kHighZmm})) {
-    return Target::avx2_base;
+    return (features.leaf7_1_eax & kAvxVnni) != 0 ? Target::avx2_vnni : Target::avx2_base;
   }
   if (!has(features.leaf7_ecx, {kVnni})) return Target::avx512_base;
   return has(features.leaf7_1_eax, {kBf16}) ? Target::avx512_bf16 : Target::avx512_vnni;
+}
+
+std::atomic<bool>& has_avx_vnni() {
+  static std::atomic<bool> has{(read_features().leaf7_1_eax & kAvxVnni) != 0};
+  return has;
 }
 
 // Zen 4, which is family 25 with AVX-512. Without prefetches, Zen 5 loses up to half its speed.
@@ -137,7 +150,8 @@ std::atomic<bool>& bf16_dot_pays() {
 }
 
 Target active_target() {
-  return std::min(highest_available(), run_time_ceiling.load(std::memory_order_relaxed));
+  const Target target = std::min(highest_available(), run_time_ceiling.load(std::memory_order_relaxed));
+  return is_skipped(target) ? Target::avx2_base : target;
 }
 
 std::string_view isa() { return names_of(active_target()).family; }
@@ -147,7 +161,7 @@ std::string_view isa_variant() { return names_of(active_target()).variant; }
 std::vector<std::string_view> available_isas() {
   std::vector<std::string_view> variants;
   for (int index = 0; index <= static_cast<int>(highest_available()); ++index) {
-    variants.push_back(kNames[index].variant);
+    if (!is_skipped(static_cast<Target>(index))) variants.push_back(kNames[index].variant);
   }
   return variants;
 }

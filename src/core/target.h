@@ -6,8 +6,9 @@
 
 namespace kernlet {
 
-// Each one needs all that the one before it needs. cmake/targets.cmake lists them in the same order.
-enum class Target : uint8_t { portable, avx2_base, avx512_base, avx512_vnni, avx512_bf16 };
+// Each one needs all that those before it need, except that some CPUs with AVX-512 lack AVX-VNNI.
+// cmake/targets.cmake lists them in the same order.
+enum class Target : uint8_t { portable, avx2_base, avx2_vnni, avx512_base, avx512_vnni, avx512_bf16 };
 
 Target active_target();
 
@@ -26,6 +27,9 @@ struct X86Features {
 };
 
 Target best_target(const X86Features& features);
+
+// Whether this CPU has AVX-VNNI. Tests set it while they emulate its one instruction.
+std::atomic<bool>& has_avx_vnni();
 
 // Whether a CPU fetches a sequential stream faster unaided than with prefetch instructions.
 bool streams_best_unaided(const X86Features& features);

@@ -34,7 +34,9 @@ Json text_config(const Json& config) {
 
 std::shared_ptr<Decoder> new_decoder(const ModelOptions& options) {
   require(options.device == Device::cpu, "device is cuda, which runs Mamba alone; other models need cpu");
-  return std::make_shared<Decoder>();
+  auto decoder = std::make_shared<Decoder>();
+  decoder->precision = options.precision;
+  return decoder;
 }
 
 std::shared_ptr<Network> load_folder(const fs::path& folder, const ModelOptions& options,

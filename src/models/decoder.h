@@ -55,6 +55,7 @@ struct Decoder : Network {
   std::optional<float> attention_scale;
   NormKind norm = NormKind::rms;
   float eps = 0;
+  Precision precision = Precision::exact;
   Activation activation = Activation::silu;
   RopePairing pairing = RopePairing::halves;
   std::vector<double> rope_frequencies;

@@ -47,13 +47,13 @@ inline Projection projection(const Dense& dense, const View& out, Epilogue epilo
 }
 
 // All of a feed-forward block but `down`.
-inline void project_up(const ConstView& x, const RowNorm* norm, const FeedForward& ffn, Activation activation,
+inline void project_up(const ConstView& x, const RowNorm* norm, const FeedForward& ffn, const Decoder& model,
                        const View& inner, Workspace workspace, Executor& executor) {
   const bool gated = ffn.gate.weights.rows() > 0;
   const Projection gate_and_up[] = {
       projection(ffn.gate, inner),
-      projection(ffn.up, inner, gated ? Epilogue::gate : Epilogue::activate, activation)};
-  project(x, norm, std::span(gate_and_up).last(gated ? 2 : 1), workspace, executor);
+      projection(ffn.up, inner, gated ? Epilogue::gate : Epilogue::activate, model.activation)};
+  project(x, norm, std::span(gate_and_up).last(gated ? 2 : 1), model.precision, workspace, executor);
 }
 
 }  // namespace kernlet

@@ -106,7 +106,7 @@ void DecoderState::attend(int64_t index, int64_t count, Range needed, Owners own
   const Projection qkv[] = {projection(layer.query, queries_.rows(all)),
                             projection(layer.key, keys_.rows(all)),
                             projection(layer.value, values_.rows(all))};
-  project(residual_.rows(all), &norm, qkv, workspace_, executor_);
+  project(residual_.rows(all), &norm, qkv, model_.precision, workspace_, executor_);
 
   const int64_t dim = model_.head_dim;
   const float* tables =
@@ -150,8 +150,7 @@ void DecoderState::mix(int64_t index, Range appended, Range needed, DecoderState
 void DecoderState::feed_forward(const DecoderLayer& layer, Range tokens) {
   if (experts_) return experts_->run(layer, residual_.rows(tokens), workspace_, executor_);
   const RowNorm norm = row_norm(layer.ffn_norm);
-  project_up(residual_.rows(tokens), &norm, layer.ffn, model_.activation, inner_.rows(tokens), workspace_,
-             executor_);
+  project_up(residual_.rows(tokens), &norm, layer.ffn, model_, inner_.rows(tokens), workspace_, executor_);
   add_to_residual(inner_.rows(tokens), layer.ffn.down, layer.ffn_post_norm, tokens);
 }
 
@@ -161,7 +160,7 @@ void DecoderState::add_to_residual(const ConstView& x, const Dense& dense, const
   const bool is_direct = post_norm.weight.empty();
   const Projection product =
       is_direct ? projection(dense, residual, Epilogue::add) : projection(dense, update);
-  project(x, nullptr, {&product, 1}, workspace_, executor_);
+  project(x, nullptr, {&product, 1}, model_.precision, workspace_, executor_);
   if (is_direct) return;
   rms_norm(update, optional_view(post_norm.weight), {model_.eps}, update, executor_);
   add(residual, update, residual, executor_);
@@ -173,7 +172,7 @@ void DecoderState::emit(Output output, Range tokens, float* out) {
   if (output == Output::logits) {
     const RowNorm norm = row_norm(last);
     const Projection head{model_.head, dense_row(nullptr), View(out, {x.shape[0], model_.info.vocabulary})};
-    project(x, &norm, {&head, 1}, workspace_, executor_);
+    project(x, &norm, {&head, 1}, model_.precision, workspace_, executor_);
   } else if (model_.norm == NormKind::rms) {
     rms_norm(x, optional_view(last.weight), {model_.eps}, View(out, x.shape), executor_);
   } else {

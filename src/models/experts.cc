@@ -54,7 +54,7 @@ void ExpertMixer::run(const DecoderLayer& layer, const View& residual, Workspace
   const View x = normalized_.rows(all);
   rms_norm(residual, optional_view(layer.ffn_norm.weight), {model_.eps}, x, executor);
   const Projection routing{layer.router, dense_row(nullptr), scores_.rows(all)};
-  project(x, nullptr, {&routing, 1}, workspace, executor);
+  project(x, nullptr, {&routing, 1}, Precision::exact, workspace, executor);
   const DefaultFloatMode mode;
   std::fill(counts_.begin(), counts_.end(), 0);
   for (int64_t token = 0; token < all.end; ++token) route(token);
@@ -68,9 +68,9 @@ void ExpertMixer::run(const DecoderLayer& layer, const View& residual, Workspace
                    [&](int64_t row) { body(slice(own, 0, row, 1), members_[expert * batch_ + row]); });
     };
     for_each_member([&](const View& row, int64_t token) { copy(slice(x, 0, token, 1), row, this_thread()); });
-    project_up(own, nullptr, layer.experts[expert], model_.activation, inner, workspace, executor);
+    project_up(own, nullptr, layer.experts[expert], model_, inner, workspace, executor);
     const Projection down = projection(layer.experts[expert].down, own);
-    project(inner, nullptr, {&down, 1}, workspace, executor);
+    project(inner, nullptr, {&down, 1}, model_.precision, workspace, executor);
     multiply(own, ConstView(&weights_[expert * batch_], {count, 1}), own, executor);
     for_each_member([&](const View& row, int64_t token) {
       const View sum = slice(residual, 0, token, 1);

@@ -1,6 +1,6 @@
 #pragma once
 
-// AVX2 with FMA and F16C.
+// AVX2 with FMA and F16C, with or without AVX-VNNI.
 
 #include <immintrin.h>
 
@@ -9,7 +9,6 @@
 namespace kernlet::KERNLET_TARGET::native {
 
 inline constexpr int kRegisters = 16;
-inline constexpr bool kHasByteDot = false;
 
 KERNLET_INLINE Floats splat(float value) { return _mm256_set1_ps(value); }
 KERNLET_INLINE Doubles splat(double value) { return _mm256_set1_pd(value); }
@@ -122,11 +121,40 @@ KERNLET_INLINE Ints dot_shorts(Ints sums, Ints a, Ints b) {
   return Ints(_mm256_add_epi32(__m256i(sums), _mm256_madd_epi16(__m256i(a), __m256i(b))));
 }
 
+#if defined(__AVXVNNI__)
+
+inline constexpr bool kHasByteDot = true;
+
+struct SmallDot {
+  static constexpr int kMaxSum = INT32_MAX;
+  static constexpr bool kSumsInShorts = false;
+  using Codes = Ints;
+
+  KERNLET_INLINE static Codes prepare(Ints codes) { return codes; }
+  KERNLET_INLINE static Ints add(Ints sums, Codes codes, Ints quads) {
+    // Without the prefix, the assembler picks AVX-512's encoding.
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(codes), "x"(quads));
+    return sums;
+  }
+};
+
+using FullDot = RaisedDot<SmallDot>;
+
+#else
+
+inline constexpr bool kHasByteDot = false;
+
 // Sums stay in int16, at two instructions for 32 products rather than three.
 struct SmallDot {
   static constexpr int kMaxSum = INT16_MAX;
   static constexpr bool kSumsInShorts = true;
   using Codes = Ints;
+
+  // Byte `index` of each lane, in all four of its places.
+  KERNLET_INLINE static Ints spread(Ints bytes, int index) {
+    const Ints places = (Ints{0, 4, 8, 12, 0, 4, 8, 12} + index) * 0x01010101;
+    return Ints(_mm256_shuffle_epi8(__m256i(bytes), __m256i(places)));
+  }
 
   KERNLET_INLINE static Codes prepare(Ints codes) { return codes; }
   KERNLET_INLINE static Ints add(Ints sums, Codes codes, Ints quads) {
@@ -154,5 +182,7 @@ struct FullDot {
     return keep_in_register(__m256i(dot_shorts(sums, Ints(pairs), splat(0x00010001))));
   }
 };
+
+#endif
 
 }  // namespace kernlet::KERNLET_TARGET::native

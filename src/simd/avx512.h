@@ -140,11 +140,7 @@ struct SmallDot {
   }
 };
 
-// vpdpbusd wants one side unsigned, so signed codes are raised by 128 and the seed takes it back.
-struct FullDot : SmallDot {
-  static constexpr int kOffset = 128;
-  KERNLET_INLINE static Codes prepare(Ints codes) { return Ints(Words(codes) ^ 0x80808080U); }
-};
+using FullDot = RaisedDot<SmallDot>;
 
 #else
 
@@ -155,6 +151,11 @@ struct SmallDot {
   static constexpr int kMaxSum = INT16_MAX;
   static constexpr bool kSumsInShorts = true;
   using Codes = Ints;
+
+  KERNLET_INLINE static Ints spread(Ints bytes, int index) {
+    const Ints places = (Ints{0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12} + index) * 0x01010101;
+    return Ints(_mm512_shuffle_epi8(__m512i(bytes), __m512i(places)));
+  }
 
   KERNLET_INLINE static Codes prepare(Ints codes) { return codes; }
   KERNLET_INLINE static Ints add(Ints sums, Codes codes, Ints quads) {

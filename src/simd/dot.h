@@ -20,6 +20,8 @@ KERNLET_INLINE uint32_t times_minus(int32_t a, int32_t b) {
 // A running sum has the target's own form, one int32 or two int16, until total() is taken.
 template <class Native>
 struct ByteDot {
+  static constexpr int kPhases = 1;
+
   struct Codes {
     typename Native::Codes part[kParts];
   };
@@ -29,7 +31,9 @@ struct ByteDot {
     return Native::kMaxSum / (2 * 127 * magnitude);
   }
 
-  KERNLET_INLINE static Codes prepare(I32 codes) { KERNLET_BY_PARTS(Codes, Native::prepare(codes.part[p])); }
+  KERNLET_INLINE static Codes prepare(I32 codes, int /*phase*/ = 0) {
+    KERNLET_BY_PARTS(Codes, Native::prepare(codes.part[p]));
+  }
 
   KERNLET_INLINE static I32 add(I32 sums, const Codes& codes, I32 quads) {
     KERNLET_BY_PARTS(I32, Native::add(sums.part[p], codes.part[p], quads.part[p]));
@@ -61,7 +65,11 @@ struct ByteDot {
 
   // The same for signed byte `index` of each lane.
   KERNLET_INLINE static I32 byte_multiplier(I32 bytes, int index) {
-    return multiplier(shift_right_signed(bytes << (24 - 8 * index), 24));
+    if constexpr (Native::kSumsInShorts) {
+      KERNLET_BY_PARTS(I32, native::Ints(native::odd_bytes(Native::spread(bytes.part[p], index))));
+    } else {
+      return shift_right_signed(bytes << (24 - 8 * index), 24);
+    }
   }
 
   // totals + total(sums) * factor.
@@ -77,5 +85,39 @@ using SmallDot = ByteDot<native::SmallDot>;
 // Any signed codes, and activations from -127 to 127. Sums need a seed for kFullDotOffset.
 using FullDot = ByteDot<native::FullDot>;
 inline constexpr int kFullDotOffset = native::FullDot::kOffset;
+
+// FullDot in int16, for activations that were widened beforehand. A step has two phases: its even columns,
+// then its odd ones. One side of each product is 256 times too large, which saves a shift.
+struct WideDot {
+  static constexpr int kPhases = 2;
+  using Codes = I32;
+
+  KERNLET_INLINE static constexpr int max_steps(int magnitude) {
+    return INT32_MAX / (4 * 127 * magnitude * 256);
+  }
+
+  KERNLET_INLINE static native::Ints widen(native::Ints quads, int phase) {
+    return phase == 0 ? native::Ints(native::even_bytes(quads)) : quads & ~0x00ff00ff;
+  }
+
+  KERNLET_INLINE static Codes prepare(I32 codes, int phase) {
+    KERNLET_BY_PARTS(I32, phase == 0 ? native::Ints(native::UnsignedShorts(codes.part[p]) << 8)
+                                     : native::Ints(native::odd_bytes(codes.part[p])));
+  }
+
+  KERNLET_INLINE static I32 add(I32 sums, Codes codes, I32 pairs) {
+    sums = dot_shorts(sums, codes, pairs);
+    // Or GCC reassociates the additions, and spills.
+    KERNLET_UNROLL
+    for (native::Ints& part : sums.part) native::conceal(part);
+    return sums;
+  }
+
+  KERNLET_INLINE static I32 total(I32 sums) { return shift_right_signed(sums, 8); }
+  KERNLET_INLINE static I32 multiplier(I32 factor) { return factor; }
+  KERNLET_INLINE static I32 add_scaled(I32 totals, I32 sums, I32 multiplier) {
+    return totals + total(sums) * multiplier;
+  }
+};
 
 }  // namespace kernlet::KERNLET_TARGET

@@ -51,4 +51,11 @@ KERNLET_INLINE Doubles add_product(Doubles sum, Doubles a, Doubles b, [[maybe_un
 #undef KERNLET_ADD_IN_SLOT
 #undef KERNLET_ADD_IN
 
+// vpdpbusd wants one side unsigned, so signed codes are raised by 128 and the seed takes it back.
+template <class UnsignedDot>
+struct RaisedDot : UnsignedDot {
+  static constexpr int kOffset = 128;
+  KERNLET_INLINE static Ints prepare(Ints codes) { return Ints(Words(codes) ^ 0x80808080U); }
+};
+
 }  // namespace kernlet::KERNLET_TARGET::native

@@ -16,7 +16,7 @@ TEST(CpuidMask, ACpuWithEverythingThenLooksLikeTheTarget) {
     const auto seven = masked_cpuid(target, 7, 0, kAll), more = masked_cpuid(target, 7, 1, kAll);
     EXPECT_EQ(best_target({masked_cpuid(target, 1, 99, kAll)[2], seven[1], seven[2], more[0], 0xe7}), target);
     EXPECT_EQ(seven[3] >> 24 & 1, 0) << "AMX";
-    EXPECT_EQ(more[0] >> 4 & 1, target >= Target::avx512_vnni) << "AVX-VNNI";
+    EXPECT_EQ(more[0] >> 4 & 1, target == Target::avx2_vnni || target >= Target::avx512_vnni) << "AVX-VNNI";
     EXPECT_EQ(masked_cpuid(target, 4, 0, kAll), kAll);
   }
 }

@@ -26,6 +26,16 @@ TEST(Target, EachFeatureIsNeeded) {
   EXPECT_EQ(best_without(&X86Features::leaf7_ebx, 5), Target::portable);
 }
 
+TEST(Target, AvxVnniCountsOnlyWithoutAvx512) {
+  X86Features features = kEverything;
+  features.leaf7_1_eax |= 1 << 4;
+  EXPECT_EQ(best_target(features), Target::avx512_bf16);
+  features.leaf7_ebx = 1 << 5;  // AVX2 alone, as Alder Lake has
+  EXPECT_EQ(best_target(features), Target::avx2_vnni);
+  features.saved_state = 3;
+  EXPECT_EQ(best_target(features), Target::portable);
+}
+
 TEST(Target, RegistersThatTheOsDoesNotSaveAreNotUsed) {
   for (const int bit : {1, 2}) EXPECT_EQ(best_without(&X86Features::saved_state, bit), Target::portable);
   for (const int bit : {5, 6, 7}) EXPECT_EQ(best_without(&X86Features::saved_state, bit), Target::avx2_base);
@@ -81,8 +91,9 @@ TEST(Target, ACeilingLowersThePickAndNeverRaisesIt) {
 }
 
 TEST(Target, AMisspeltCeilingListsTheNames) {
-  EXPECT_REFUSED(set_max_isa("avx3"),
-                 "'avx3'; expected one of portable, avx2, avx2-base, avx512, avx512-base, avx512-vnni");
+  EXPECT_REFUSED(
+      set_max_isa("avx3"),
+      "'avx3'; expected one of portable, avx2, avx2-base, avx2-vnni, avx512, avx512-base, avx512-vnni");
 }
 
 // Emulated runs say what they expect, since passing on `portable` would prove nothing about the rest.

@@ -34,7 +34,7 @@ TEST_P(Linear, ATokensBitsDoNotDependOnItsBatch) {
   ThreadPool pool(3);
   on_every_target([&] {
     const Floats together = product(x, weights, pool);
-    for (const int64_t batch : {1, 2, 3, 4, 5, 7, 17}) {
+    for (const int64_t batch : {1, 2, 3, 4, 5, 7, 10, 12, 13, 17}) {
       Floats pieces;
       for (int64_t first = 0; first < kTokens; first += batch) {
         const Floats piece = product(
@@ -51,7 +51,7 @@ TEST_P(Linear, LongRowsKeepBothTolerances) {
   Inputs inputs(0);
   const auto blocks = inputs.blocks(GetParam(), kRows, kColumns);
   const Weights weights = Weights::from_blocks(blocks, GetParam(), kRows, kColumns);
-  const Floats x = gaussian_floats(7 * kColumns, 1);
+  const Floats x = gaussian_floats(13 * kColumns, 1);
   const Numbers rounded = reference::linear(numbers(x), blocks, GetParam(), {}, kColumns);
   const Numbers unrounded =
       reference::product(numbers(x), reference::dequantize(blocks, GetParam()), {}, kColumns);
@@ -85,8 +85,8 @@ TEST_P(BlockLinear, ExtremeBytesDoNotSaturate) {
       }
     }
     const Weights weights = Weights::from_blocks(blocks, GetParam(), 1, columns);
-    for (const Floats& x :
-         {Floats(columns, 127), Floats(columns, -127), Floats(7 * columns, 127), Floats(7 * columns, -127)}) {
+    for (const Floats& x : {Floats(columns, 127), Floats(columns, -127), Floats(13 * columns, 127),
+                            Floats(13 * columns, -127)}) {
       const Numbers expected = reference::linear(numbers(x), blocks, GetParam(), {}, columns);
       on_every_target(
           [&] { EXPECT_LE(relative_error(numbers(product(x, weights)), expected), 1e-7) << fill; });
@@ -108,12 +108,19 @@ TEST_P(Linear, ANanOrAnInfinityReachesItsOwnTokenAlone) {
 }
 
 TEST_P(Linear, TakesTheTunedPathForItsShape) {
+  constexpr Format kCheapToUnpack[] = {Format::q4_0, Format::q4_1,  Format::q5_0,
+                                       Format::q5_1, Format::mxfp4, Format::q4_k};
   const Weights weights = random_weights(GetParam(), 32, 256);
   on_every_target([&] {
     const std::string path = "linear/" + std::string(name(GetParam())) + "/" + target_in_path();
     product(Floats(size_t{4} * 256), weights);
     EXPECT_EQ(last_path(), path + "/stream");
-    product(Floats(size_t{5} * 256), weights);
+    const bool streams_groups = isa() == "avx2" && std::ranges::count(kCheapToUnpack, GetParam()) == 1;
+    for (const size_t tokens : {5, 12}) {
+      product(Floats(tokens * 256), weights);
+      EXPECT_EQ(last_path(), path + (streams_groups ? "/stream" : "/tiled"));
+    }
+    product(Floats(size_t{13} * 256), weights);
     EXPECT_EQ(last_path(), path + "/tiled");
   });
 }
@@ -140,7 +147,7 @@ TEST_P(BlockLinear, OneTokenSkipsPrefetchesWhereTheCpuGainsByItAndKeepsItsBits) 
 TEST_P(BlockLinear, OneTokenStaggersALargeMatrixOnAvx2AndKeepsItsBits) {
   const bool of_this_cpu = streams_best_unaided().exchange(false);
   ThreadPool one(1), three(3);
-  // The panels leave each remainder by three, and the last is short.
+  // The panels leave each remainder by two and three, and the last is short.
   for (const int64_t rows : {19 * 32 - 5, 20 * 32 - 21, 21 * 32}) {
     const Weights weights = random_weights(GetParam(), rows, 768);
     const Floats x = gaussian_floats(2 * 768, 1), bias = gaussian_floats(rows, 2);
@@ -149,7 +156,7 @@ TEST_P(BlockLinear, OneTokenStaggersALargeMatrixOnAvx2AndKeepsItsBits) {
       first_of_two.resize(rows);
       for (ThreadPool* pool : {&one, &three}) {
         EXPECT_EQ(product(std::span(x).first(768), weights, *pool, bias), first_of_two);
-        EXPECT_EQ(last_path().ends_with("/stream-staggered"), target_in_path() == "avx2");
+        EXPECT_EQ(last_path().ends_with("/stream-staggered"), isa() == "avx2");
       }
     });
   }
@@ -166,7 +173,7 @@ TEST(FloatLinear, OneTokenStaggersALargeMatrixOnAvx2AndKeepsItsBits) {
         Floats first_of_two = product(x, weights);
         first_of_two.resize(weights.rows());
         EXPECT_EQ(product(std::span(x).first(weights.columns()), weights), first_of_two);
-        EXPECT_EQ(last_path().ends_with("/stream-staggered"), target_in_path() == "avx2");
+        EXPECT_EQ(last_path().ends_with("/stream-staggered"), isa() == "avx2");
       });
     }
   }

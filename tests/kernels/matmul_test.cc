@@ -39,18 +39,6 @@ Numbers rounded(Numbers numbers, DType dtype) {
   return numbers;
 }
 
-// So that the dot instruction is tested on every CPU that has it. Lower targets test widening.
-class Bf16DotForced {
- public:
-  Bf16DotForced() = default;
-  Bf16DotForced(const Bf16DotForced&) = delete;
-  Bf16DotForced& operator=(const Bf16DotForced&) = delete;
-  ~Bf16DotForced() { bf16_dot_pays() = of_this_cpu_; }
-
- private:
-  bool of_this_cpu_ = bf16_dot_pays().exchange(true);
-};
-
 // The parameter is the type of A. Integer products draw B's sign.
 class Products : public testing::TestWithParam<DType> {
  protected:

@@ -40,7 +40,9 @@ TEST_P(Kernel, MatchesItsReferenceWithTheSameBitsOnAnyThreadsAndTunedTarget) {
 
       const std::string path = last_path() + "/";
       EXPECT_TRUE(path.starts_with(kernel.name.substr(0, kernel.name.find('/')) + "/")) << path;
-      const bool on_bf16_dot = isa_variant() == "avx512-bf16" && path.starts_with("gemm/bf16/avx512-bf16/");
+      const bool on_bf16_dot =
+          isa_variant() == "avx512-bf16" && (path.starts_with("gemm/bf16/avx512-bf16/") ||
+                                             (kernel.name == "linear/bf16_fast" && bf16_dot_pays()));
       const std::string target = has_variants(kernel.name) ? target_in_path() : std::string(isa());
       EXPECT_TRUE(on_bf16_dot || path.find("/" + target + "/") != std::string::npos) << path;
 

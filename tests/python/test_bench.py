@@ -120,6 +120,8 @@ def test_a_flagged_case_also_has_the_ratio_of_its_fastest_samples(tmp_path):
         ("avx2-base", True, "avx2 avx_vnni", ("avx2-base", False)),
         ("avx2-base", True, "avx2", (None, False)),
         ("avx2-base", False, "avx2 avx_vnni", (None, False)),
+        ("avx2-vnni", True, "avx2 avx_vnni", (None, False)),
+        ("avx2-vnni", True, "avx2 avx_vnni avx512f", ("avx2-vnni", False)),
         ("avx512-bf16", False, "avx512f amx_tile", ("avx512-bf16", True)),
     ],
 )

@@ -97,7 +97,9 @@ def test_info_shows_every_kernel_on_the_chosen_target(isa):
     assert (info["version"], info["isa_variant"], info["threads"]) == (1, isa, 5)
     for kernel, target in info["kernels"].items():
         # Only products of bf16 have code of their own for that variant.
-        falls_back = isa == "avx512-bf16" and not (kernel.startswith("gemm/bf16") and takes_bf16_dot(isa))
+        falls_back = isa == "avx512-bf16" and not (
+            kernel.startswith(("gemm/bf16", "linear/bf16_fast")) and takes_bf16_dot(isa)
+        )
         of_products = "avx512-vnni" if falls_back else isa.removesuffix("-base")
         is_product = kernel.startswith(
             ("gemm", "matmul", "linear", "embedding", "quantize", "dequantize", "vec_dot")

@@ -33,7 +33,7 @@ def test_linear_with_float_weights(kind, tokens, rows, columns, target):
 
 @pytest.mark.parametrize("kind", ["f16", "bf16"])
 def test_a_large_half_product_stays_on_the_tuned_path_under_the_avx2_ceiling(kind):
-    kernlet.set_max_isa("avx2")
+    kernlet.set_max_isa("avx2-base")
     if kernlet.isa() != "avx2":
         pytest.skip("this CPU has no AVX2")
     x = gaussian(1000, 1000).astype(TYPES[kind])

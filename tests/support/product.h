@@ -21,13 +21,14 @@ inline Weights random_weights(Format format, int64_t rows, int64_t columns, uint
 
 // linear() of as many tokens as x holds.
 inline Floats product(std::span<const float> x, const Weights& weights,
-                      Executor& executor = default_executor(), const Floats& bias = {}) {
+                      Executor& executor = default_executor(), const Floats& bias = {},
+                      Precision precision = Precision::exact) {
   const int64_t tokens = std::ssize(x) / weights.columns();
   Floats out(tokens * weights.rows());
   std::vector<std::byte> workspace(linear_workspace_bytes(weights, tokens, executor.width()));
   linear({x.data(), {tokens, weights.columns()}}, weights,
          bias.empty() ? ConstView{} : ConstView(bias.data(), {weights.rows()}),
-         {out.data(), {tokens, weights.rows()}}, workspace, Precision::exact, executor);
+         {out.data(), {tokens, weights.rows()}}, workspace, precision, executor);
   return out;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string>
 
+#include "core/target.h"
 #include "kernlet/cpu.h"
 #include "kernlet/error.h"
 
@@ -26,6 +27,18 @@ inline std::string target_in_path() {
   if (isa_variant() == "avx512-bf16") return "avx512-vnni";
   return std::string(isa_variant().ends_with("-base") ? isa() : isa_variant());
 }
+
+// So that the dot instruction is tested on every CPU that has it. Lower targets test widening.
+class Bf16DotForced {
+ public:
+  Bf16DotForced() = default;
+  Bf16DotForced(const Bf16DotForced&) = delete;
+  Bf16DotForced& operator=(const Bf16DotForced&) = delete;
+  ~Bf16DotForced() { bf16_dot_pays() = of_this_cpu_; }
+
+ private:
+  bool of_this_cpu_ = bf16_dot_pays().exchange(true);
+};
 
 template <class Body>
 testing::AssertionResult refused(const Body& body, std::string_view words) {

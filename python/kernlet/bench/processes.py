@@ -17,6 +17,7 @@ from kernlet.bench.case import KERNLET
 _BEYOND = {
     "portable": {"avx"},
     "avx2-base": {"avx512f", "avx_vnni"},
+    "avx2-vnni": {"avx512f"},
     "avx512-base": {"avx512_vnni"},
     "avx512-vnni": {"avx512_bf16", "amx_tile"},
     "avx512-bf16": {"amx_tile"},

@@ -59,9 +59,11 @@ struct CpuConv {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(Executor& executor) : executor_(executor) {}
+  CpuBackend(Precision precision, Executor& executor) : precision_(precision), executor_(executor) {}
 
-  std::unique_ptr<Backend> sibling(Executor& executor) const override { return cpu_backend(executor); }
+  std::unique_ptr<Backend> sibling(Executor& executor) const override {
+    return cpu_backend(executor, precision_);
+  }
 
   Buffer allocate(int64_t rows, int64_t columns) override {
     // Long rows take an odd number of cache lines, or a tile's would all fall in the same cache sets.
@@ -229,10 +231,11 @@ class CpuBackend final : public Backend {
                                 steps.adds_to_out ? Epilogue::add : Epilogue::store};
     const RowNorm norm{NormKind::rms, steps.norm.eps, dense_row(first_of(steps.norm.weight)),
                        dense_row(nullptr)};
-    project(rows_of(x), steps.norm.weight.absent() ? nullptr : &norm, {&projection, 1},
+    project(rows_of(x), steps.norm.weight.absent() ? nullptr : &norm, {&projection, 1}, precision_,
             scratch(linear_workspace_bytes(weights, x.rows, executor_.width())), executor_);
   }
 
+  Precision precision_;
   Executor& executor_;
   Arena arena_;
   GrowingWorkspace scratch_;
@@ -240,6 +243,8 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> cpu_backend(Executor& executor) { return std::make_unique<CpuBackend>(executor); }
+std::unique_ptr<Backend> cpu_backend(Executor& executor, Precision precision) {
+  return std::make_unique<CpuBackend>(precision, executor);
+}
 
 }  // namespace kernlet

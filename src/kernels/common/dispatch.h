@@ -12,19 +12,33 @@ const Loops& compiled_loops();
 // The variants above the base of a target compile only the files that cmake/targets.cmake names for them.
 // A family that has the byte dot product among them says so, with a member type `UsesByteDot`.
 template <class Loops>
-consteval Target highest_compiled() {
-  const Target wanted = requires { typename Loops::UsesByteDot; }
-  ? Target::avx512_vnni : Target::avx512_base;
-  return Target::KERNLET_TOP_TARGET < wanted ? Target::KERNLET_TOP_TARGET : wanted;
+consteval bool is_compiled(Target target) {
+  if (target == Target::avx2_vnni || target == Target::avx512_vnni) return requires {
+      typename Loops::UsesByteDot;
+    };
+  return target != Target::avx512_bf16;
 }
 
-template <class Loops, Target kHighest = highest_compiled<Loops>()>
+template <class Loops, Target kHighest = Target::KERNLET_TOP_TARGET>
 const Loops& loops_for(Target target) {
-  if constexpr (kHighest != Target::portable) {
-    if (target < kHighest)
-      return loops_for<Loops, static_cast<Target>(static_cast<int>(kHighest) - 1)>(target);
+  if constexpr (kHighest == Target::portable) {
+    return compiled_loops<Loops, kHighest>();
+  } else {
+    if constexpr (is_compiled<Loops>(kHighest)) {
+      if (target >= kHighest) return compiled_loops<Loops, kHighest>();
+    }
+    return loops_for<Loops, static_cast<Target>(static_cast<int>(kHighest) - 1)>(target);
   }
-  return compiled_loops<Loops, kHighest>();
+}
+
+// Loops that only `avx512_bf16` has, or null where the CPU lacks its dot instruction or is faster without.
+template <class Loops>
+const Loops* bf16_dot_loops() {
+  if constexpr (Target::KERNLET_TOP_TARGET >= Target::avx512_bf16) {
+    if (active_target() >= Target::avx512_bf16 && bf16_dot_pays())
+      return &compiled_loops<Loops, Target::avx512_bf16>();
+  }
+  return nullptr;
 }
 
 template <class Loops>

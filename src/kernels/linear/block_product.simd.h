@@ -10,16 +10,20 @@
 namespace kernlet::KERNLET_TARGET {
 
 // AVX-512: 32 rows x 6 tokens keeps 12 integer and 12 float sums in 32 registers. AVX2: 16 x 6 keeps
-// the 12 integer sums in 16, and the float ones, touched once a block, in L1; full bytes need two more for
-// their signs, so they take 4 tokens. Portable has registers for one.
+// the 12 integer sums in 16, and the float ones, touched once a block, in L1. Portable has registers for one.
 inline constexpr int kBlockTilePanels = kVectorRegisters >= 32 ? 2 : 1;
+inline constexpr int kBlockTileTokens = kVectorRegisters < 8 ? 1 : 6;
+
+// With AVX2's registers, up to three groups of kStreamTokens stream too, and all but the first find the
+// weights in a cache. On Zen 3 that is 20-40% faster than decoding at 8 tokens, unless the format is dear to
+// unpack.
 template <class Reader>
-inline constexpr int kBlockTileTokens = kVectorRegisters < 8                         ? 1
-                                        : kVectorRegisters >= 32 || !Reader::kIsFull ? 6
-                                                                                     : 4;
+inline constexpr int kMostStreamedTokens =
+    kVectorRegisters == 8 && Reader::kWorthDecoding && !Reader::kIsDearToUnpack ? 3 * kStreamTokens
+                                                                                : kStreamTokens;
 
 // Runs a range of tokens against `panels` panels, the first of which holds `first_row`.
-template <class Reader, int kPanels, int kGroupTokens, int kAhead = kPrefetchBytes>
+template <class Reader, int kPanels, int kGroupTokens, int kAhead>
 void multiply_panels(const Product& product, const typename Reader::Block* weights, int64_t panels,
                      int64_t first_row, Range tokens) {
   alignas(64) float sums[kGroupTokens * kPanels * kLanes];
@@ -37,26 +41,29 @@ void multiply_panels(const Product& product, const typename Reader::Block* weigh
   }
 }
 
-// One token by three runs of panels, each read as one stream from end to end, which take turns block by
-// block. One Zen 3 core then decodes 13-44% faster, and two 6-13%. Gives how many panels it took.
+// One token by several runs of panels, each read as one stream from end to end. Three take turns block by
+// block; a K format's blocks are too long for that, so two go step by step. One Zen 3 core then reads 10-35%
+// faster than from one stream. Gives how many panels it took.
 template <class Reader>
 int64_t stagger_panels(const Product& product, const typename Reader::Block* weights, int64_t panels,
                        int64_t first_row) {
-  constexpr int kStreams = 3;
-  // Together they have about as much in flight as one stream does.
-  using Tile = BlockTile<Reader, 1, 1, kPrefetchBytes / 4>;
+  constexpr int kTurns = Reader::kSubBlocks == 1 ? 3 : 1, kTogether = Reader::kSubBlocks == 1 ? 1 : 2;
+  constexpr int kStreams = kTurns * kTogether;
+  // Together they have a little less in flight than one stream does.
+  using Tile = BlockTile<Reader, kTogether, 1, kPrefetchBytes * 3 / 4 / kStreams>;
   const auto* x = static_cast<const typename Reader::Activations*>(product.activations);
   const int64_t run = panels / kStreams, blocks = product.blocks;
   for (int64_t panel = 0; panel < run; ++panel) {
-    F32 results[kStreams][1][1] = {};
+    F32 results[kTurns][1][kTogether] = {};
     for (int64_t block = 0; block < blocks; ++block) {
 #pragma GCC unroll 1
-      for (int stream = 0; stream < kStreams; ++stream)
-        Tile::advance(weights + (stream * run + panel) * blocks + block, 0, x + block, results[stream]);
+      for (int turn = 0; turn < kTurns; ++turn)
+        Tile::advance(weights + (turn * run + panel) * blocks + block, run * blocks, x + block,
+                      results[turn]);
     }
     for (int stream = 0; stream < kStreams; ++stream) {
       alignas(64) float sums[kLanes];
-      store(sums, results[stream][0][0]);
+      store(sums, results[stream / kTogether][0][stream % kTogether]);
       finish_tile(product, sums, kLanes, first_row + (stream * run + panel) * kLanes, {0, 1});
     }
   }
@@ -66,7 +73,6 @@ int64_t stagger_panels(const Product& product, const typename Reader::Block* wei
 template <class Reader>
 void multiply_blocks(const Product& product, Range bands, Range tokens, void* scratch) {
   constexpr int kBandPanels = kBandRows / kLanes;
-  constexpr int kGroupTokens = kBlockTileTokens<Reader>;
   const auto* packed = static_cast<const typename Reader::Block*>(product.weights) +
                        bands.begin * kBandPanels * product.blocks;
   int64_t panels = (bands.end - bands.begin) * kBandPanels, first_row = bands.begin * kBandRows;
@@ -78,9 +84,9 @@ void multiply_blocks(const Product& product, Range bands, Range tokens, void* sc
 
   if (!product.prefetches) {
     multiply_panels<Reader, 1, 1, 0>(product, packed, panels, first_row, tokens);
-  } else if (tokens.end - tokens.begin <= kStreamTokens) {
-    multiply_panels<Reader, 1, smaller(kStreamTokens, kGroupTokens)>(product, packed, panels, first_row,
-                                                                     tokens);
+  } else if (product.streams || tokens.end - tokens.begin <= kStreamTokens) {
+    multiply_panels<Reader, 1, smaller(kStreamTokens, kBlockTileTokens), kPrefetchBytes>(
+        product, packed, panels, first_row, tokens);
   } else if constexpr (Reader::kWorthDecoding) {
     using Bytes = Decoded<Reader>;
     static_assert(kBandPanels * sizeof(typename Bytes::Block) <=
@@ -88,9 +94,11 @@ void multiply_blocks(const Product& product, Range bands, Range tokens, void* sc
     auto* decoded = static_cast<typename Bytes::Block*>(scratch);
     for (int64_t block = 0; block < panels * product.blocks; ++block)
       Bytes::decode(packed[block], decoded[block]);
-    multiply_panels<Bytes, kBlockTilePanels, kGroupTokens>(product, decoded, panels, first_row, tokens);
+    multiply_panels<Bytes, kBlockTilePanels, kBlockTileTokens, 0>(product, decoded, panels, first_row,
+                                                                  tokens);
   } else {
-    multiply_panels<Reader, kBlockTilePanels, kGroupTokens>(product, packed, panels, first_row, tokens);
+    multiply_panels<Reader, kBlockTilePanels, kBlockTileTokens, kBlockTilePanels == 1 ? kPrefetchBytes : 0>(
+        product, packed, panels, first_row, tokens);
   }
 }
 

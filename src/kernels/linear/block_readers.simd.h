@@ -5,15 +5,11 @@
 
 #include <type_traits>
 
-#include "kernels/linear/layout.h"
+#include "kernels/linear/loops.h"
 #include "kernels/quant/unpack.simd.h"
 #include "simd/dot.h"
 
 namespace kernlet::KERNLET_TARGET {
-
-// How far ahead of its reads a stream of packed weights is requested: about 130 ns of one core's 30 GB/s,
-// which covers a trip to DRAM.
-inline constexpr int kPrefetchBytes = 4096;
 
 // The `width` bits from bit `from` of each byte, moved to bit `to`.
 KERNLET_INLINE I32 moved_bits(I32 bytes, int from, int width, int to = 4) {
@@ -21,6 +17,9 @@ KERNLET_INLINE I32 moved_bits(I32 bytes, int from, int width, int to = 4) {
 }
 
 KERNLET_INLINE I32 nibbles(I32 bytes, bool high) { return (high ? bytes >> 4 : bytes) & kLowNibbles; }
+
+// On plain AVX2, FullDot's vpsignb takes a turn on the two multiplying ports, as a third instruction in four.
+using FullCodeDot = std::conditional_t<kVectorRegisters == 8 && !native::kHasByteDot, WideDot, FullDot>;
 
 // kCodeOffset is taken from each code, which leaves it within kCodeMagnitude of zero.
 template <class Stored, int kSubBlockValues, int kCodeMagnitude>
@@ -35,8 +34,10 @@ struct ReaderBase {
   static constexpr int kMagnitude = kCodeMagnitude;
   static constexpr bool kIsDecoded = false;
   static constexpr bool kWorthDecoding = true;
+  static constexpr bool kIsDearToUnpack = kSubBlockValues == 16 || kIsFull || __is_same(Stored, BlockQ5K);
 
-  using Dot = std::conditional_t<kIsFull, FullDot, SmallDot>;
+  using Dot = std::conditional_t<kIsFull, FullCodeDot, SmallDot>;
+  using Activations = BlockActivations<kValues, Dot::kPhases>;
   using Block = PanelBlock<sizeof(Stored)>;
   static_assert(sizeof(Block) == kLanes * sizeof(Stored));
 
@@ -68,24 +69,14 @@ struct ReaderBase {
   KERNLET_INLINE static F32 min(const Block& block) { return load(half(block, 1)); }
 };
 
-template <class Stored, int kCodeMagnitude>
-struct SmallReader : ReaderBase<Stored, 32, kCodeMagnitude> {
-  using Activations = SmallActivations;
-};
-
-template <class Stored, int kSubBlockValues, int kCodeMagnitude>
-struct SuperReader : ReaderBase<Stored, kSubBlockValues, kCodeMagnitude> {
-  using Activations = SuperActivations;
-};
-
-struct ReadQ8_0 : SmallReader<BlockQ8_0, 128> {
+struct ReadQ8_0 : ReaderBase<BlockQ8_0, 32, 128> {
   static constexpr bool kWorthDecoding = false;
   KERNLET_INLINE static I32 codes(const Block& block, int step) { return word(block, step); }
 };
 
 template <class Stored, int kCodeMagnitude>
-struct ReadNibbles : SmallReader<Stored, kCodeMagnitude> {
-  using Base = SmallReader<Stored, kCodeMagnitude>;
+struct ReadNibbles : ReaderBase<Stored, 32, kCodeMagnitude> {
+  using Base = ReaderBase<Stored, 32, kCodeMagnitude>;
   KERNLET_INLINE static I32 codes(const typename Base::Block& block, int step) {
     return levels_of<Stored>(nibbles(Base::word(block, step % 4), step >= 4));
   }
@@ -96,8 +87,8 @@ using ReadIQ4NL = ReadNibbles<BlockIQ4NL, 127>;
 using ReadMXFP4 = ReadNibbles<BlockMXFP4, 12>;
 
 template <class Stored, int kCodeMagnitude>
-struct ReadFiveBits : SmallReader<Stored, kCodeMagnitude> {
-  using Base = SmallReader<Stored, kCodeMagnitude>;
+struct ReadFiveBits : ReaderBase<Stored, 32, kCodeMagnitude> {
+  using Base = ReaderBase<Stored, 32, kCodeMagnitude>;
   KERNLET_INLINE static I32 codes(const typename Base::Block& block, int step) {
     return nibbles(Base::word(block, 1 + step % 4), step >= 4) | moved_bits(Base::word(block, 0), step, 1);
   }
@@ -105,7 +96,7 @@ struct ReadFiveBits : SmallReader<Stored, kCodeMagnitude> {
 using ReadQ5_0 = ReadFiveBits<BlockQ5_0, 16>;
 using ReadQ5_1 = ReadFiveBits<BlockQ5_1, 31>;
 
-struct ReadQ2K : SuperReader<BlockQ2K, 16, 3> {
+struct ReadQ2K : ReaderBase<BlockQ2K, 16, 3> {
   KERNLET_INLINE static I32 codes(const Block& block, int step) {
     return moved_bits(word(block, 4 + step / 32 * 8 + step % 8), step % 32 / 8 * 2, 2, 0);
   }
@@ -117,7 +108,7 @@ struct ReadQ2K : SuperReader<BlockQ2K, 16, 3> {
   }
 };
 
-struct ReadQ3K : SuperReader<BlockQ3K, 16, 4> {
+struct ReadQ3K : ReaderBase<BlockQ3K, 16, 4> {
   KERNLET_INLINE static I32 codes(const Block& block, int step) {
     return moved_bits(word(block, 8 + step / 32 * 8 + step % 8), step % 32 / 8 * 2, 2, 0) |
            moved_bits(word(block, step % 8), step / 8, 1, 2);
@@ -129,8 +120,8 @@ struct ReadQ3K : SuperReader<BlockQ3K, 16, 4> {
 };
 
 template <class Stored, int kCodeMagnitude>
-struct ReadWithMins : SuperReader<Stored, 32, kCodeMagnitude> {
-  using Base = SuperReader<Stored, 32, kCodeMagnitude>;
+struct ReadWithMins : ReaderBase<Stored, 32, kCodeMagnitude> {
+  using Base = ReaderBase<Stored, 32, kCodeMagnitude>;
   using Block = typename Base::Block;
 
   KERNLET_INLINE static I32 codes(const Block& block, int step) {
@@ -153,7 +144,7 @@ struct ReadWithMins : SuperReader<Stored, 32, kCodeMagnitude> {
 using ReadQ4K = ReadWithMins<BlockQ4K, 15>;
 using ReadQ5K = ReadWithMins<BlockQ5K, 31>;
 
-struct ReadQ6K : SuperReader<BlockQ6K, 16, 32> {
+struct ReadQ6K : ReaderBase<BlockQ6K, 16, 32> {
   KERNLET_INLINE static I32 codes(const Block& block, int step) {
     const int half = step / 32, quarter = step % 32 / 8;
     return nibbles(word(block, 16 * half + step % 16), quarter >= 2) |
@@ -164,13 +155,13 @@ struct ReadQ6K : SuperReader<BlockQ6K, 16, 32> {
   }
 };
 
-struct ReadIQ4XS : SuperReader<BlockIQ4XS, 32, 127> {
+struct ReadIQ4XS : ReaderBase<BlockIQ4XS, 32, 127> {
   KERNLET_INLINE static I32 codes(const Block& block, int step) {
     return levels_of<BlockIQ4XS>(nibbles(word(block, 1 + step / 8 * 4 + step % 4), step % 8 >= 4));
   }
   KERNLET_INLINE static I32 multiplier(const Block& block, int sub) {
     const I32 high = (load_u16(half(block, 1)) >> (2 * sub)) & 3;
-    return FullDot::multiplier((((word(block, 0) >> (4 * sub)) & 15) | (high << 4)) - 32);
+    return Dot::multiplier((((word(block, 0) >> (4 * sub)) & 15) | (high << 4)) - 32);
   }
 };
 

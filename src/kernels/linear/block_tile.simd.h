@@ -39,14 +39,19 @@ struct BlockTile {
     KERNLET_UNROLL
     for (int i = 0; i < kRunSteps; ++i) {
       const int step = run * kRunSteps + i;
-      if constexpr (kAhead > 0 && !Reader::kIsDecoded && kPanels == 1)
-        Reader::prefetch_for_step(*w, step, kAhead);
-      typename Dot::Codes codes[kPanels];
+      if constexpr (kAhead > 0) {
+        KERNLET_UNROLL
+        for (int p = 0; p < kPanels; ++p) Reader::prefetch_for_step(w[p * stride], step, kAhead);
+      }
       KERNLET_UNROLL
-      for (int p = 0; p < kPanels; ++p) codes[p] = Dot::prepare(Reader::codes(w[p * stride], step));
-      for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE {
-        sums[t][p] = Dot::add(sums[t][p], codes[p], splat(load_as<int32_t>(x[t].codes + 4 * step)));
-      });
+      for (int phase = 0; phase < Dot::kPhases; ++phase) {
+        typename Dot::Codes codes[kPanels];
+        KERNLET_UNROLL
+        for (int p = 0; p < kPanels; ++p) codes[p] = Dot::prepare(Reader::codes(w[p * stride], step), phase);
+        for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE {
+          sums[t][p] = Dot::add(sums[t][p], codes[p], splat(load_as<int32_t>(x[t].codes[phase] + 4 * step)));
+        });
+      }
     }
     for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE {
       if constexpr (Reader::kSubBlocks == 1) {

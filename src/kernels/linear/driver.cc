@@ -10,7 +10,7 @@ namespace {
 int64_t activation_bytes(Format format, int64_t columns, int64_t tokens) {
   const LinearLoops::ForFormat& loops =
       loops_for<LinearLoops>(Target::portable).formats[static_cast<int>(format)];
-  return round_up(tokens * ceil_div(columns, loops.block_values) * loops.activation_bytes, kAlignment);
+  return round_up(tokens * ceil_div(columns, loops.block_values) * loops.reserved_bytes, kAlignment);
 }
 
 int64_t strip_bands(int64_t columns) {
@@ -27,21 +27,26 @@ int64_t scratch_bytes(int64_t columns, int64_t tokens) {
 // and AVX-512's tiles already read four streams. Block formats gain even in a 135M model, where most pass
 // 100 KB.
 bool staggers(Target target, Format format, int64_t tokens, int64_t bytes) {
-  return target == Target::avx2_base && tokens == 1 && prefetches(format, tokens) &&
-         bytes >= (is_float(format) ? 2 << 20 : 100 << 10);
+  return (target == Target::avx2_base || target == Target::avx2_vnni) && tokens == 1 &&
+         prefetches(format, tokens) && bytes >= (is_float(format) ? 2 << 20 : 100 << 10);
 }
 
 // One call's products, with the workspace shared out among them.
 class Plan {
  public:
-  Plan(const ConstView& x, std::span<const Projection> projections, Workspace workspace)
+  Plan(const ConstView& x, std::span<const Projection> projections, Precision precision, Workspace workspace)
       : x_(x), tokens_(x.shape[0]), columns_(x.shape[1]), scratch_bytes_(scratch_bytes(columns_, tokens_)) {
     const auto& loops = active_loops<LinearLoops>();
+    const auto* dot = precision == Precision::fast ? bf16_dot_loops<Bf16DotLinearLoops>() : nullptr;
+    const auto takes_dot = [&](const Weights& weights) {
+      return dot != nullptr && weights.format() == Format::bf16;
+    };
     const std::span<std::byte> memory = aligned_part(workspace);
     int64_t used = 0;
     for (const Projection& projection : projections) {
       const Weights& weights = projection.weights;
-      const auto* format_loops = &loops.formats[static_cast<int>(weights.format())];
+      const auto* format_loops =
+          takes_dot(weights) ? &dot->pairs : &loops.formats[static_cast<int>(weights.format())];
       // Projections in one format share their prepared activations.
       const auto earlier = std::ranges::find(parts(), format_loops, &Part::loops);
       const bool prepares = earlier == parts().end();
@@ -54,7 +59,8 @@ class Plan {
           {PackedAccess::data(weights), weights.rows(), columns_,
            ceil_div(columns_, format_loops->block_values), memory.data() + offset, projection.bias,
            row_at(projection.out), projection.out.strides[0], projection.epilogue, projection.activation,
-           prefetches(weights.format(), tokens_), staggers(loops.target, weights.format(), tokens_, bytes)},
+           prefetches(weights.format(), tokens_), tokens_ <= format_loops->most_streamed_tokens,
+           staggers(loops.target, weights.format(), tokens_, bytes)},
           format_loops,
           offset,
           prepares};
@@ -62,13 +68,14 @@ class Plan {
       cycles_ += larger(bytes / kStreamBytesPerCycle,
                         tokens_ * weights.rows() * columns_ / (is_float(weights.format()) ? 16 : 48));
     }
-    record_path("linear", info(projections[0].weights.format()).name, loops.target, path());
+    const Weights& first = projections[0].weights;
+    record_path("linear", info(first.format()).name, takes_dot(first) ? dot->target : loops.target, path());
     memory_ = memory.data();
     scratch_ = memory.subspan(static_cast<size_t>(used));
   }
 
   void prepare(const RowNorm* norm, Executor& executor) const {
-    const int team = streams() ? 1 : team_size(executor, tokens_ * columns_, slots());
+    const int team = has_few_tokens() ? 1 : team_size(executor, tokens_ * columns_, slots());
     parallel_for(executor, team, tokens_, [&](int64_t begin, int64_t end, int task) {
       for (int64_t token = begin; token < end; ++token) {
         Row row = row_at(x_, token);
@@ -85,7 +92,8 @@ class Plan {
   }
 
   void multiply(Executor& executor) const {
-    const int team = team_size(executor, cycles_, streams() ? smaller(slots(), kMaxStreamTeam) : slots());
+    const int team =
+        team_size(executor, cycles_, has_few_tokens() ? smaller(slots(), kMaxStreamTeam) : slots());
     // A gate's two products cover the same bands, one after the other; other products' bands are
     // numbered end to end.
     const bool gated = parts().back().product.epilogue == Epilogue::gate;
@@ -96,7 +104,7 @@ class Plan {
     constexpr int64_t kGroupMultiple = 12;
     const int64_t slice_tokens =
         round_up(ceil_div(tokens_, ceil_div(4 * int64_t{team}, bands)), kGroupMultiple);
-    const int64_t step = streams() ? bands : strip_bands(columns_);
+    const int64_t step = has_few_tokens() ? bands : strip_bands(columns_);
 
     parallel_for(executor, team, ceil_div(tokens_, slice_tokens) * bands,
                  [&](int64_t begin, int64_t end, int task) {
@@ -127,21 +135,22 @@ class Plan {
   };
 
   std::span<const Part> parts() const { return {parts_, count_}; }
-  bool streams() const { return tokens_ <= kStreamTokens; }
+  bool has_few_tokens() const { return tokens_ <= kStreamTokens; }
   int64_t slots() const { return std::ssize(scratch_) / scratch_bytes_; }
   void* scratch(int task) const { return scratch_.data() + task * scratch_bytes_; }
 
   const char* path() const {
-    if (!streams()) return "tiled";
+    if (!parts_[0].product.streams) return "tiled";
     if (parts_[0].product.staggers) return "stream-staggered";
     return parts_[0].product.prefetches ? "stream" : "stream-unaided";
   }
 
   void prepare_token(const Part& part, Row row, int64_t token) const {
-    const int64_t place = token % part.loops->group_tokens, group_start = token - place;
+    const int64_t group = smaller(part.loops->group_tokens, part.product.streams ? kStreamTokens : tokens_);
+    const int64_t place = token % group, group_start = token - place;
     std::byte* first_block =
         memory_ + part.offset + (group_start * part.product.blocks + place) * part.loops->activation_bytes;
-    part.loops->prepare(row, columns_, first_block, smaller(part.loops->group_tokens, tokens_ - group_start));
+    part.loops->prepare(row, columns_, first_block, smaller(group, tokens_ - group_start));
   }
 
   const ConstView& x_;
@@ -172,9 +181,9 @@ int64_t project_workspace_bytes(std::span<const Format> formats, int64_t columns
 }
 
 void project(const ConstView& x, const RowNorm* norm, std::span<const Projection> projections,
-             Workspace workspace, Executor& executor) {
+             Precision precision, Workspace workspace, Executor& executor) {
   if (x.shape[0] == 0) return;
-  const Plan plan(x, projections, workspace);
+  const Plan plan(x, projections, precision, workspace);
   plan.prepare(norm, executor);
   plan.multiply(executor);
 }
@@ -189,7 +198,7 @@ int64_t linear_workspace_bytes(const Weights& weights, int64_t tokens, int threa
 }
 
 void linear(const ConstView& x, const Weights& weights, const ConstView& bias, const View& out,
-            Workspace workspace, Precision /*precision*/, Executor& executor) {
+            Workspace workspace, Precision precision, Executor& executor) {
   require(weights.rows() > 0, "linear: the weights are empty");
   require_valid("linear", "x", x);
   require(x.rank() == 2 && x.shape[1] == weights.columns(), "linear: x has shape ", x.shape,
@@ -197,7 +206,7 @@ void linear(const ConstView& x, const Weights& weights, const ConstView& bias, c
   if (!bias.absent()) require_shape("linear", "bias", bias, {weights.rows()});
   require_output("linear", out, {x.shape[0], weights.rows()});
   const Projection projection{weights, row_at(bias), out};
-  project(x, nullptr, {&projection, 1}, workspace, executor);
+  project(x, nullptr, {&projection, 1}, precision, workspace, executor);
 }
 
 }  // namespace kernlet

@@ -96,18 +96,14 @@ struct FloatActivations {
   float values[kFloatBlockValues];
 };
 
-struct SmallActivations {
-  int8_t codes[32];
+template <int kValues, int kPhases>
+struct BlockActivations {
+  // With two phases, each holds half the columns as int16.
+  int8_t codes[kPhases][kValues];
   float scale;
-  // The seed of the block's sum; for a format with a min, the bits of scale * the sum of the codes.
-  int32_t extras[1];
-};
-
-struct SuperActivations {
-  int8_t codes[256];
-  float scale;
-  // The seed of each sub-block's sum; for a format with mins, the sub-blocks' sums as int16 pairs.
-  int32_t extras[16];
+  // The seed of each sub-block's sum. For a format with a min, the bits of scale * the sum of the codes; for
+  // one with several, the sub-blocks' sums as int16 pairs.
+  int32_t extras[kValues == 32 ? 1 : 16];
 };
 
 }  // namespace kernlet

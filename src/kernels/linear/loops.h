@@ -29,6 +29,7 @@ struct Product {
   Epilogue epilogue;
   Activation activation;
   bool prefetches;        // false only for one token by a block format
+  bool streams = false;   // its tokens are in groups of at most kStreamTokens
   bool staggers = false;  // true only for one token on AVX2
 };
 
@@ -36,6 +37,10 @@ struct Range {
   int64_t begin;
   int64_t end;
 };
+
+// How far ahead of its reads a stream of packed weights is requested: about 130 ns of one core's 30 GB/s,
+// which covers a trip to DRAM.
+inline constexpr int kPrefetchBytes = 4096;
 
 // Up to this many tokens, weights are decoded in registers as they stream past.
 inline constexpr int kStreamTokens = 4;
@@ -52,7 +57,9 @@ struct LinearLoops {
   struct ForFormat {
     int block_values;
     int activation_bytes;  // of one block of one token
+    int reserved_bytes;    // the most that those are on any target
     int group_tokens;
+    int most_streamed_tokens;
     // Writes one token's blocks, `group_width` blocks apart.
     void (*prepare)(Row x, int64_t columns, void* blocks, int64_t group_width);
     // `tokens` starts at a group, and ends at one or at the last token.
@@ -61,6 +68,12 @@ struct LinearLoops {
 
   Target target;
   ForFormat formats[kFormatCount];  // by Format
+};
+
+// Only `avx512_bf16` has these.
+struct Bf16DotLinearLoops {
+  Target target;
+  LinearLoops::ForFormat pairs;
 };
 
 }  // namespace kernlet

@@ -10,14 +10,19 @@ namespace {
 
 template <DType kType, class T>
 constexpr LinearLoops::ForFormat float_loops() {
-  return {kFloatBlockValues, sizeof(FloatActivations), kFloatGroupTokens, prepare_floats,
-          multiply_floats<kType, T>};
+  return {kFloatBlockValues, sizeof(FloatActivations), sizeof(FloatActivations), kFloatGroupTokens,
+          kStreamTokens,     prepare_floats,           multiply_floats<kType, T>};
 }
 
 template <class Reader>
 constexpr LinearLoops::ForFormat block_loops() {
-  return {Reader::kValues, sizeof(typename Reader::Activations), kBlockTileTokens<Reader>,
-          round_activations<Reader>, multiply_blocks<Reader>};
+  return {Reader::kValues,
+          sizeof(typename Reader::Activations),
+          sizeof(BlockActivations < Reader::kValues, Reader::kIsFull ? 2 : 1 >),
+          kBlockTileTokens,
+          kMostStreamedTokens<Reader>,
+          round_activations<Reader>,
+          multiply_blocks<Reader>};
 }
 
 }  // namespace

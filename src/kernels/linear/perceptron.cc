@@ -19,9 +19,8 @@ Perceptron::Perceptron(std::span<const Weights* const> layers, Arena& arena) {
     const LinearLoops::ForFormat& loops = active_loops<LinearLoops>().formats[static_cast<int>(format)];
     const int64_t rows = weights->rows(), columns = weights->columns(),
                   blocks = ceil_div(columns, loops.block_values);
-    std::byte* prepared = is_float(format) && !layers_.empty()
-                              ? nullptr
-                              : arena.allocate(blocks * loops.activation_bytes).data();
+    std::byte* prepared =
+        is_float(format) && !layers_.empty() ? nullptr : arena.allocate(blocks * loops.reserved_bytes).data();
     layers_.push_back({{PackedAccess::data(*weights), rows, columns, blocks,
                         prepared != nullptr ? prepared : layers_.back().product.out.data, dense_row(nullptr),
                         dense_row(arena.allocate_array<float>(rows).data()), 0, Epilogue::activate,

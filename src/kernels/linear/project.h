@@ -32,6 +32,6 @@ int64_t project_workspace_bytes(std::span<const Format> formats, int64_t columns
 // Runs every projection of x, [tokens, columns], in one dispatch, after `norm` if that is not null.
 // Epilogue::gate is for the second of two projections with one `out`. Shapes are not checked.
 void project(const ConstView& x, const RowNorm* norm, std::span<const Projection> projections,
-             Workspace workspace, Executor& executor);
+             Precision precision, Workspace workspace, Executor& executor);
 
 }  // namespace kernlet

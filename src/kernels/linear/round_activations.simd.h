@@ -21,13 +21,21 @@ KERNLET_INLINE void round_block(const F32 (&values)[Reader::kValues / kLanes],
     KERNLET_UNROLL
     for (int i = sub * kSubBlockVectors; i < (sub + 1) * kSubBlockVectors; ++i) {
       const I32 codes = round_to_int(values[i] * inverse);
-      store_i8(block.codes + i * kLanes, codes);
+      store_i8(block.codes[0] + i * kLanes, codes);
       lane_sums = lane_sums + codes;
     }
     if constexpr (Reader::kHasMin) {
       sums[sub] = reduce_sum(lane_sums);
     } else if constexpr (Reader::kOffset != 0) {
       block.extras[sub] = Reader::Dot::seed(lane_sums, Reader::kOffset);
+    }
+  }
+
+  if constexpr (Reader::Dot::kPhases == 2) {
+    for (int first = 0; first < Reader::kValues; first += native::kBytes) {
+      const auto quads = load_as<native::Ints>(block.codes[0] + first);
+      for (int phase = 0; phase < 2; ++phase)
+        store_as(block.codes[phase] + first, WideDot::widen(quads, phase));
     }
   }
 

@@ -3,6 +3,7 @@
 #include "kernels/quant/format.h"
 #include "kernels/quant/reference.h"
 #include "kernels/registry/registry.h"
+#include "kernlet/elementwise.h"
 #include "kernlet/linear.h"
 
 namespace kernlet {
@@ -22,15 +23,21 @@ DrawnWeights draw_weights(Inputs& inputs, Format format) {
                                        inputs.bytes(Weights::storage_bytes(format, rows, columns)))};
 }
 
-Trial linear_trial(Inputs& inputs, Format format) {
+Trial linear_trial(Inputs& inputs, Format format, Precision precision = Precision::exact) {
   const DrawnWeights drawn = draw_weights(inputs, format);
   const Weights& weights = drawn.packed;
   const int64_t tokens = inputs.m(inputs.one_in(2) ? inputs.between(1, 6) : inputs.between(7, 30));
   const View x = inputs.gaussian({tokens, weights.columns()});
+  // Then the reference holds whether or not this CPU's path rounds x.
+  if (precision == Precision::fast) {
+    const View rounded = inputs.output(x.shape, DType::bf16);
+    cast(x, rounded);
+    cast(rounded, x);
+  }
   const View bias = inputs.one_in(2) ? inputs.gaussian({weights.rows()}) : View{};
   const View out = inputs.output({tokens, weights.rows()});
   const Workspace workspace = inputs.bytes(linear_workspace_bytes(weights, tokens, inputs.threads()));
-  return {[=](Executor& executor) { linear(x, weights, bias, out, workspace, Precision::exact, executor); },
+  return {[=](Executor& executor) { linear(x, weights, bias, out, workspace, precision, executor); },
           [=] { return numbers_of(out); },
           [=] {
             return reference::linear(numbers_of(x), drawn.stored, format, numbers_of(bias),
@@ -64,6 +71,9 @@ void list_linear_kernels(KernelList& kernels) {
     kernels.push_back({text_of("linear/", name(format)), 1e-5,
                        [=](Inputs& inputs) { return linear_trial(inputs, format); }});
   }
+  kernels.push_back({"linear/bf16_fast", 1e-5,
+                     [](Inputs& inputs) { return linear_trial(inputs, Format::bf16, Precision::fast); },
+                     false});
   for (const Format format : weight_formats()) {
     kernels.push_back({text_of("embedding/", name(format)), 0,
                        [=](Inputs& inputs) { return embedding_trial(inputs, format); }});

@@ -110,12 +110,9 @@ int64_t choose_part(const Plan& plan, const Problem& p, int64_t products) {
   return smaller(p.k, round_up(ceil_div(p.k, kRowParts), kSliceSteps));
 }
 
-const Arithmetic* bf16_dot([[maybe_unused]] DType dtype) {
-  if constexpr (Target::KERNLET_TOP_TARGET > highest_compiled<FloatProductLoops>()) {
-    if (dtype == DType::bf16 && active_target() >= Target::avx512_bf16 && bf16_dot_pays())
-      return &compiled_loops<Bf16DotLoops, Target::avx512_bf16>().pairs;
-  }
-  return nullptr;
+const Arithmetic* bf16_dot(DType dtype) {
+  const auto* loops = dtype == DType::bf16 ? bf16_dot_loops<Bf16DotLoops>() : nullptr;
+  return loops != nullptr ? &loops->pairs : nullptr;
 }
 
 // Up to a quarter of L2, packing gains less than it costs. From half of that, it gains 5-50% if threads share

@@ -19,6 +19,7 @@ _INSTALL = "install it with `conda create -p DIR -c conda-forge 'onednn=*=omp*'`
 _CEILINGS = {
     "portable": "SSE41",
     "avx2-base": "AVX2",
+    "avx2-vnni": "AVX2_VNNI",
     "avx512-base": "AVX512_CORE",
     "avx512-vnni": "AVX512_CORE_VNNI",
     "avx512-bf16": "AVX512_CORE_FP16",  # all but AMX

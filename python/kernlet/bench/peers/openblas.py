@@ -14,6 +14,7 @@ _ROW_MAJOR, _AS_IS, _TRANSPOSED = 101, 111, 112
 _CORE_TYPES = {
     "portable": "Nehalem",
     "avx2-base": "Haswell",
+    "avx2-vnni": "Haswell",
     "avx512-base": "SkylakeX",
     "avx512-vnni": "SkylakeX",
 }

@@ -22,7 +22,7 @@ def describe() -> dict[str, str]:
 
 
 def environment(threads: int, hold: str | None) -> dict[str, str]:
-    capability = {"portable": "default", "avx2-base": "avx2"}.get(hold or "")
+    capability = {"portable": "default", "avx2-base": "avx2", "avx2-vnni": "avx2"}.get(hold or "")
     limits = (
         {"ATEN_CPU_CAPABILITY": capability, "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
         if capability
