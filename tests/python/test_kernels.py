@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import kernlet
 from checkpoints import LLAMA3_SCALING
 from comparisons import gaussian, relative_error
+from cpu import takes_bf16_dot
 
 TYPES = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}
 # A half result is off by up to half a unit in its last place.
@@ -28,7 +29,15 @@ def test_linear_with_float_weights(kind, tokens, rows, columns, target):
     result = kernlet.linear(x, kernlet.Weights(stored), bias)
     assert kernlet.last_path() == f"linear/{kind}/{target}/{'stream' if 2 * tokens <= 4 else 'tiled'}"
     assert relative_error(result, x.astype(np.float64) @ stored.astype(np.float64).T + bias) < 1e-5
-    np.testing.assert_array_equal(kernlet.linear(x, kernlet.Weights(matrix, kind), bias, "fast"), result)
+    np.testing.assert_array_equal(kernlet.linear(x, kernlet.Weights(matrix, kind), bias), result)
+    fast = kernlet.linear(x, kernlet.Weights(stored), bias, "fast")
+    on_dot = kind == "bf16" and takes_bf16_dot(kernlet._core.isa_variant())
+    assert ("/avx512-bf16/" in kernlet.last_path()) == on_dot
+    if on_dot:
+        rounded = x.astype(ml_dtypes.bfloat16).astype(np.float64)
+        assert relative_error(fast, rounded @ stored.astype(np.float64).T + bias) < 1e-5
+    else:
+        np.testing.assert_array_equal(fast, result)
 
 
 @pytest.mark.parametrize("kind", ["f16", "bf16"])

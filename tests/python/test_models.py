@@ -12,7 +12,9 @@ import kernlet
 from checkpoints import CONFIGS, Checkpoint, stack_experts
 from command import run_example
 from comparisons import TOKENS, logits_of, relative_error
+from cpu import takes_bf16_dot
 from kernlet.bench.workloads.random_models import Shape, write_model
+from mambas import small_mamba
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +32,22 @@ def test_both_kinds_of_file_give_one_model(family, tmp_path):
     checkpoint = Checkpoint.random(family)
     from_gguf = logits_of(checkpoint.as_gguf().save(tmp_path / "model.gguf"))
     assert relative_error(from_gguf, logits_of(checkpoint.save(tmp_path))) < 1e-5
+
+
+@pytest.mark.parametrize("family", ["llama", "olmoe", "mamba"])
+def test_fast_precision_reaches_the_bf16_dot_and_keeps_its_bits_in_any_batch(family, tmp_path, target):
+    # Every token takes every expert, so that rounding cannot change which.
+    changes = {"num_experts_per_tok": CONFIGS["olmoe"]["num_experts"]} if family == "olmoe" else {}
+    source = (small_mamba() if family == "mamba" else Checkpoint.random(family, **changes)).save(tmp_path)
+    exact = kernlet.LanguageModel(source, "bf16").session().feed(TOKENS[:20], True)
+    session = kernlet.LanguageModel(source, "bf16", "fast").session()
+    fast = session.feed(TOKENS[:20], True)
+    on_dot = takes_bf16_dot(kernlet._core.isa_variant())
+    assert kernlet.last_path() == f"linear/bf16/{'avx512-bf16' if on_dot else target}/tiled"
+    assert (fast != exact).any() == on_dot
+    assert relative_error(fast, exact) < 2e-2
+    session.reset()
+    assert_array_equal([session.feed([token]) for token in TOKENS[:20]], fast)
 
 
 def test_every_way_to_store_experts_gives_the_same_bits(tmp_path):

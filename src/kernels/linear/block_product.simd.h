@@ -41,33 +41,35 @@ void multiply_panels(const Product& product, const typename Reader::Block* weigh
   }
 }
 
-// One token by several runs of panels, each read as one stream from end to end. Three take turns block by
-// block; a K format's blocks are too long for that, so two go step by step. One Zen 3 core then reads 10-35%
-// faster than from one stream. Gives how many panels it took.
+// One token by several runs of panels, each read as one stream from end to end. Up to three take turns block
+// by block; a K format's blocks are too long for that, so two go step by step. One Zen 3 core then reads
+// 10-35% faster than from one stream. Gives how many panels it took.
 template <class Reader>
 int64_t stagger_panels(const Product& product, const typename Reader::Block* weights, int64_t panels,
                        int64_t first_row) {
-  constexpr int kTurns = Reader::kSubBlocks == 1 ? 3 : 1, kTogether = Reader::kSubBlocks == 1 ? 1 : 2;
-  constexpr int kStreams = kTurns * kTogether;
+  constexpr int kMostTurns = Reader::kSubBlocks == 1 ? 3 : 1, kTogether = Reader::kSubBlocks == 1 ? 1 : 2;
   // Together they have a little less in flight than one stream does.
-  using Tile = BlockTile<Reader, kTogether, 1, kPrefetchBytes * 3 / 4 / kStreams>;
+  using Tile = BlockTile<Reader, kTogether, 1, kPrefetchBytes * 3 / 4 / (kMostTurns * kTogether)>;
+  // Two streams are within 3% of three, and leave no panel over.
+  const int64_t turns = smaller(kMostTurns, panels % 3 == 0 || panels > 24 ? 3 : 2),
+                streams = turns * kTogether;
   const auto* x = static_cast<const typename Reader::Activations*>(product.activations);
-  const int64_t run = panels / kStreams, blocks = product.blocks;
+  const int64_t run = panels / streams, blocks = product.blocks;
   for (int64_t panel = 0; panel < run; ++panel) {
-    F32 results[kTurns][1][kTogether] = {};
+    F32 results[kMostTurns][1][kTogether] = {};
     for (int64_t block = 0; block < blocks; ++block) {
 #pragma GCC unroll 1
-      for (int turn = 0; turn < kTurns; ++turn)
+      for (int64_t turn = 0; turn < turns; ++turn)
         Tile::advance(weights + (turn * run + panel) * blocks + block, run * blocks, x + block,
                       results[turn]);
     }
-    for (int stream = 0; stream < kStreams; ++stream) {
+    for (int64_t stream = 0; stream < streams; ++stream) {
       alignas(64) float sums[kLanes];
       store(sums, results[stream / kTogether][0][stream % kTogether]);
       finish_tile(product, sums, kLanes, first_row + (stream * run + panel) * kLanes, {0, 1});
     }
   }
-  return kStreams * run;
+  return streams * run;
 }
 
 template <class Reader>

@@ -106,22 +106,23 @@ class Plan {
         round_up(ceil_div(tokens_, ceil_div(4 * int64_t{team}, bands)), kGroupMultiple);
     const int64_t step = has_few_tokens() ? bands : strip_bands(columns_);
 
-    parallel_for(executor, team, ceil_div(tokens_, slice_tokens) * bands,
-                 [&](int64_t begin, int64_t end, int task) {
-                   while (begin < end) {
-                     const int64_t first_token = begin / bands * slice_tokens, first = begin % bands;
-                     const Range tokens{first_token, smaller(first_token + slice_tokens, tokens_)};
-                     const int64_t count = smaller(smaller(step, end - begin), bands - first);
-                     int64_t base = 0;
-                     for (const Part& part : parts()) {
-                       const Range own{larger(first - base, 0), smaller(first + count - base, part.bands())};
-                       if (own.begin < own.end)
-                         part.loops->multiply(part.product, own, tokens, scratch(task));
-                       if (!gated) base += part.bands();
-                     }
-                     begin += count;
-                   }
-                 });
+    const auto run = [&](int64_t begin, int64_t end, int task) {
+      while (begin < end) {
+        const int64_t first_token = begin / bands * slice_tokens, first = begin % bands;
+        const Range tokens{first_token, smaller(first_token + slice_tokens, tokens_)};
+        const int64_t count = smaller(smaller(step, end - begin), bands - first);
+        int64_t base = 0;
+        for (const Part& part : parts()) {
+          const Range own{larger(first - base, 0), smaller(first + count - base, part.bands())};
+          if (own.begin < own.end) part.loops->multiply(part.product, own, tokens, scratch(task));
+          if (!gated) base += part.bands();
+        }
+        begin += count;
+      }
+    };
+    const int64_t units = ceil_div(tokens_, slice_tokens) * bands;
+    // Shares make for fewer and longer streams, which two Zen 3 cores read 5-15% faster in a 135M model.
+    has_few_tokens() ? parallel_shares(executor, team, units, run) : parallel_for(executor, team, units, run);
   }
 
  private:
