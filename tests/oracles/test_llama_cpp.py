@@ -7,6 +7,7 @@ from checkpoints import CONFIGS, Checkpoint, GgufFile
 from comparisons import TOKENS, logits_of, public_vocabulary, relative_error
 from kernlet._gguf_vocabulary import SPLITTERS
 from kernlet.bench import suite
+from kernlet.bench.peers.llama_cpp import LlamaSession
 from kernlet.bench.processes import Processes
 from kernlet.bench.runner import Runner
 from kernlet.bench.workloads.random_models import Shape, matrices, write_model
@@ -97,3 +98,21 @@ def test_the_quant_suite_reaches_ggml(tmp_path):
     (result,) = Runner(Processes(None, tmp_path), {}).measure([case], suite.Sampling(0, 1, 0))
     assert 0 <= result["results"]["ggml"]["output_error"] < case.tolerance
     assert result["path"].startswith("linear/q4_k/")
+
+
+@pytest.mark.parametrize("flash", [False, True])
+def test_the_benchmark_restores_the_state_that_llama_cpp_would_reach(flash, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    path, ids = (
+        str(Checkpoint.random("llama").as_gguf().save(tmp_path / "model.gguf")),
+        TOKENS.astype("int32"),
+    )
+    fed, saving, restoring = (LlamaSession(path, 256, 1, flash) for _ in range(3))
+    fed.feed(ids[:100])
+    expected = fed.feed(ids[100:101])
+    saving.fill(ids[:100], "model")
+    with monkeypatch.context() as patched:
+        patched.delattr(LlamaSession, "feed")
+        restoring.fill(ids[:100], "model")
+    for session in (saving, restoring):
+        assert (session.feed(ids[100:101]) == expected).all()

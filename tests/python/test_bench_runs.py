@@ -11,6 +11,7 @@ import rigged_workload
 from checkpoints import Checkpoint
 from command import run
 from kernlet.bench.case import KERNLET, Case
+from kernlet.bench.speed_chart import speeds, write_speed_chart
 from kernlet.bench.suite import Floor, Sampling, Suite
 from kernlet.cli.bench_run import run_suites
 
@@ -79,3 +80,22 @@ def test_a_missing_peer_is_named_with_its_remedy_and_fails_the_gate(tmp_path):
     assert "pip install scipy-openblas32" in errors
     assert "pip install onnxruntime" in errors
     assert "MISSED: f64: no peer ran 1 of its cases" in output
+
+
+def test_the_speed_chart_takes_each_peer_at_its_best_fair_setting(tmp_path):
+    seconds = {KERNLET: 1, "llama.cpp": 4, "llama.cpp+flash": 2, "llama.cpp+amx": 0.5, "ik_llama.cpp": 8}
+    case = {
+        "name": "llm/$_{.gguf$/as-stored/prompt512/t2",
+        "threads": 2,
+        "parameters": {"shape": "$_{.gguf$", "dtype": "as-stored", "prompt": 512, "depth": 0},
+        "work": {"tokens": 512},
+        "results": {
+            name: {"median": time, "labels": ["AMX"] * ("amx" in name)} for name, time in seconds.items()
+        },
+    }
+    assert speeds(case) == {KERNLET: 512, "llama.cpp": 256, "ik_llama.cpp": 64}
+    host = {"cpu": "A", "isa_variant": "avx2-base"}
+    assert write_speed_chart({"host": host, "cases": [case]}, tmp_path / "chart.png")
+    assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
+    alone = case | {"results": {KERNLET: {"median": 1}}}
+    assert not write_speed_chart({"host": host, "cases": [alone]}, tmp_path / "none.png")

@@ -13,6 +13,7 @@ from kernlet.bench import floors, peers, reports, results, table
 from kernlet.bench.processes import Processes
 from kernlet.bench.roofline import write_roofline
 from kernlet.bench.runner import Runner, groups
+from kernlet.bench.speed_chart import write_speed_chart
 from kernlet.bench.suite import Suite
 from kernlet.cli.terminal import note, progress_bar, write
 
@@ -60,7 +61,7 @@ def _write_reports(run: dict[str, Any], verdicts: list[floors.Verdict], path: Pa
     reports.write_markdown(run, verdicts, path.with_suffix(".md"))
     writers: dict[str, Callable[[Path], object]] = {
         ".xlsx": lambda target: reports.write_workbook(run, verdicts, target),
-        ".png": lambda target: write_roofline(run["cases"], target),
+        ".png": lambda target: write_roofline(run["cases"], target) or write_speed_chart(run, target),
     }
     for suffix, writer in writers.items():
         try:

@@ -10,12 +10,14 @@ import numpy as np
 
 from kernlet import Error
 from kernlet._arguments import Array
-from kernlet.bench.case import CannotRun
+from kernlet.bench.case import CannotRun, checksum
+from kernlet.bench.workloads.cache import cached_file
 
 # What its build may not list, for each of Kernlet's targets.
 _BEYOND = {
     "portable": "AVX",
     "avx2-base": "AVX512|VNNI|AMX",
+    "avx2-vnni": "AVX512|AMX",
     "avx512-base": "VNNI|BF16|AMX",
     "avx512-vnni": "BF16|AMX",
     "avx512-bf16": "AMX",
@@ -68,6 +70,26 @@ class LlamaSession:
         if status := self._llama.llama_decode(self._context, batch):
             raise CannotRun(f"llama_decode returned {status}")
         return np.ctypeslib.as_array(self._llama.llama_get_logits_ith(self._context, -1), (self.vocab_size,))
+
+    def fill(self, ids: Array, label: str) -> None:
+        """Feeds an empty session. That takes minutes at depth, so its state is kept on disk as `label`."""
+        tokens, count = (ctypes.c_int32 * len(ids))(), c_size_t()
+
+        def save(path: Path) -> None:
+            self.feed(ids)
+            if not self._llama.llama_state_seq_save_file(self._context, bytes(path), 0, tokens, len(ids)):
+                raise CannotRun(f"llama.cpp cannot write {path}")
+            self.reset()
+
+        path = cached_file(f"{label}-{checksum(ids)}-{self._llama.__version__}.state", save)
+        self._llama.llama_state_seq_load_file(
+            self._context, bytes(path), 0, tokens, len(ids), ctypes.byref(count)
+        )
+        if (
+            self._llama.llama_memory_seq_pos_max(self._llama.llama_get_memory(self._context), 0)
+            != len(ids) - 1
+        ):
+            raise CannotRun(f"llama.cpp cannot read {path}; delete it")
 
     def rewind(self, position: int) -> None:
         if not self._llama.llama_memory_seq_rm(self._llama.llama_get_memory(self._context), 0, position, -1):

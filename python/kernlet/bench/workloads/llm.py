@@ -1,5 +1,6 @@
 """Whole language models: a prompt, decode, start-up and memory."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,7 @@ def stage(case: Case) -> None:
 
 def _prepare_sessions(case: Case, contestant: str) -> Prepared:
     path, steps, count = (case.parameters[key] for key in ("path", "steps", "sessions"))
-    model = kernlet.LanguageModel(path)
+    model = kernlet.LanguageModel(path, precision=case.parameters["precision"])
     sessions = [model.session(steps) for _ in range(count)]
     ids = np.random.default_rng(0).integers(0, model.vocab_size, (steps, count), np.int32)
 
@@ -70,6 +71,18 @@ def _prepare_sessions(case: Case, contestant: str) -> Prepared:
     )
 
 
+def _fill(case: Case, contestant: str, session: Any, ids: Array) -> None:
+    """Reaches a case's depth, untimed, the quickest way."""
+    if contestant == KERNLET:
+        kernlet.set_threads(max(case.threads, os.cpu_count() or 1))
+        session.feed(ids)
+        kernlet.set_threads(case.threads)
+    elif case.parameters["dtype"] == "as-stored":
+        session.feed(ids)
+    else:
+        session.fill(ids, f"{Path(case.parameters['path']).stem}-{contestant}")
+
+
 def prepare(case: Case, contestant: str) -> Prepared:
     if case.parameters["sessions"] > 1:
         return _prepare_sessions(case, contestant)
@@ -77,7 +90,7 @@ def prepare(case: Case, contestant: str) -> Prepared:
     context = depth + prompt + steps
     session: Any
     if contestant == KERNLET:
-        model = kernlet.LanguageModel(path)
+        model = kernlet.LanguageModel(path, precision=case.parameters["precision"])
         session, vocabulary = model.session(context), model.vocab_size
     else:
         session = LlamaSession(path, context, case.threads, "flash" in peers.options(contestant))
@@ -94,7 +107,7 @@ def prepare(case: Case, contestant: str) -> Prepared:
                 return
         session.reset()
         if depth:
-            session.feed(ids[:depth])
+            _fill(case, contestant, session, ids[:depth])
         filled = True
 
     def call() -> None:
