@@ -63,6 +63,21 @@ TEST(FastLinear, KeepsItsTolerancesAndItsBitsInAnyBatch) {
   }
 }
 
+TEST(FastLinear, OneTokenSkipsPrefetchesWhereTheCpuGainsByIt) {
+  const Bf16DotForced forced;
+  const Weights weights = random_weights(Format::bf16, 70, 99);
+  const Floats x = gaussian_floats(99, 1);
+  const bool of_this_cpu = streams_best_unaided();
+  on_every_target([&] {
+    streams_best_unaided() = false;
+    const Floats expected = fast_product(x, weights);
+    streams_best_unaided() = true;
+    EXPECT_EQ(fast_product(x, weights), expected);
+    EXPECT_EQ(last_path().ends_with("/stream-unaided"), isa_variant() == "avx512-bf16");
+  });
+  streams_best_unaided() = of_this_cpu;
+}
+
 TEST(FastLinear, AnOddRowDoesNotReadTheNextBand) {
   const Bf16DotForced forced;
   Floats matrix(size_t{64} * 3, 1);

@@ -68,7 +68,7 @@ def bench(
     threads: Annotated[
         str | None, Option(help="Thread counts, such as 1,2.", show_default="1 and all")
     ] = None,
-    isa: Annotated[str | None, Option(help="A ceiling for Kernlet and its peers, such as avx2.")] = None,
+    isa: Annotated[str | None, Option(help="A ceiling for Kernlet and its peers, such as avx2-base.")] = None,
     device: Annotated[DeviceName, Option(help="For policy: where the models run.")] = DeviceName.cpu,
     model: Annotated[str | None, Option(help="For llm: a model, or the shape 135m, 1b, 8b or olmoe.")] = None,
     out: Annotated[Path, Option(help="The folder for the results.")] = Path("bench-results"),

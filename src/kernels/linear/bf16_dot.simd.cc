@@ -33,13 +33,13 @@ void round_to_bf16(Row x, int64_t columns, void* blocks, int64_t group_width) {
 }
 
 // `out` is [token][row].
-template <int kTokens>
+template <int kTokens, bool kPrefetches>
 [[gnu::noinline]] void multiply_band(const BFloat16* band, const Rounded* x, int64_t columns, float* out) {
   Floats sums[kTokens][2];
   KERNLET_UNROLL
   for (auto& halves : sums) halves[0] = halves[1] = Floats{};
   const auto weights = [&](int64_t column) KERNLET_LAMBDA_INLINE {
-    prefetch(band + column * kBandRows, kPrefetchBytes);
+    if constexpr (kPrefetches) prefetch(band + column * kBandRows, kPrefetchBytes);
     return load_as<Ints>(band + column * kBandRows);
   };
   const auto add = [&](Ints first, Ints second, int64_t place) KERNLET_LAMBDA_INLINE {
@@ -79,8 +79,12 @@ void multiply(const Product& product, Range bands, Range tokens, void* /*scratch
     for (int64_t band = bands.begin; band < bands.end; ++band) {
       const auto* weights =
           static_cast<const BFloat16*>(product.weights) + band * product.columns * kBandRows;
-      with_constant<kGroupTokens>(
-          width, [&]<int kTokens>() { multiply_band<kTokens>(weights, x, product.columns, sums); });
+      if (product.prefetches) {
+        with_constant<kGroupTokens>(
+            width, [&]<int kTokens>() { multiply_band<kTokens, true>(weights, x, product.columns, sums); });
+      } else {
+        multiply_band<1, false>(weights, x, product.columns, sums);
+      }
       finish_tile(product, sums, kBandRows, band * kBandRows, {token, token + width});
     }
   }

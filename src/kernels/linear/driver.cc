@@ -23,6 +23,8 @@ int64_t scratch_bytes(int64_t columns, int64_t tokens) {
   return round_up(columns * per_column, kAlignment);
 }
 
+bool prefetches_one_stream(int64_t tokens) { return tokens > 1 || !streams_best_unaided(); }
+
 // One Zen 3 core reads a float matrix from DRAM 5% faster that way; a small one is likely to be in a cache,
 // and AVX-512's tiles already read four streams. Block formats gain even in a 135M model, where most pass
 // 100 KB.
@@ -59,7 +61,8 @@ class Plan {
           {PackedAccess::data(weights), weights.rows(), columns_,
            ceil_div(columns_, format_loops->block_values), memory.data() + offset, projection.bias,
            row_at(projection.out), projection.out.strides[0], projection.epilogue, projection.activation,
-           prefetches(weights.format(), tokens_), tokens_ <= format_loops->most_streamed_tokens,
+           takes_dot(weights) ? prefetches_one_stream(tokens_) : prefetches(weights.format(), tokens_),
+           tokens_ <= format_loops->most_streamed_tokens,
            staggers(loops.target, weights.format(), tokens_, bytes)},
           format_loops,
           offset,
@@ -167,9 +170,7 @@ class Plan {
 
 }  // namespace
 
-bool prefetches(Format format, int64_t tokens) {
-  return tokens > 1 || is_float(format) || !streams_best_unaided();
-}
+bool prefetches(Format format, int64_t tokens) { return is_float(format) || prefetches_one_stream(tokens); }
 
 int64_t project_workspace_bytes(std::span<const Format> formats, int64_t columns, int64_t tokens,
                                 int threads) {

@@ -28,7 +28,7 @@ struct Product {
   int64_t out_stride;
   Epilogue epilogue;
   Activation activation;
-  bool prefetches;        // false only for one token by a block format
+  bool prefetches;        // false only for one token by a block format or the bf16 dot
   bool streams = false;   // its tokens are in groups of at most kStreamTokens
   bool staggers = false;  // true only for one token on AVX2
 };
@@ -42,11 +42,11 @@ struct Range {
 // which covers a trip to DRAM.
 inline constexpr int kPrefetchBytes = 4096;
 
-// Up to this many tokens, weights are decoded in registers as they stream past.
+// For a group of up to this many tokens, weights are decoded in registers as they stream past.
 inline constexpr int kStreamTokens = 4;
 
-// With more, a strip of bands is decoded to bytes once and then meets every token. A strip is as many
-// bands as fit here, or one: small enough for any L2 of 256 KB or more to hold beside the tokens.
+// With more tokens than stream, a strip of bands is decoded to bytes once and then meets every token. A strip
+// is as many bands as fit here, or one: small enough for any L2 of 256 KB or more to hold beside the tokens.
 inline constexpr int64_t kStripBytes = int64_t{160} << 10;
 
 // The most that a block of a band can take once decoded, per column.

@@ -8,6 +8,13 @@ from kernlet._arguments import Array, bfloat16
 from kernlet.bench.case import CannotRun
 from kernlet.bench.peers.operator import Call, Operator, Results
 
+_LIMITS = ("ATEN_CPU_CAPABILITY", "ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS")
+_CEILINGS = {
+    "portable": ("default", "AVX2", "AVX2"),
+    "avx2-base": ("avx2", "AVX2", "AVX2"),
+    "avx2-vnni": ("avx2", "AVX2_VNNI", "AVX2_E1"),
+}
+
 
 def _library() -> Any:
     try:
@@ -22,17 +29,12 @@ def describe() -> dict[str, str]:
 
 
 def environment(threads: int, hold: str | None) -> dict[str, str]:
-    capability = {"portable": "default", "avx2-base": "avx2", "avx2-vnni": "avx2"}.get(hold or "")
-    limits = (
-        {"ATEN_CPU_CAPABILITY": capability, "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
-        if capability
-        else {}
-    )
-    return {"OMP_NUM_THREADS": str(threads), **limits}
+    limits = zip(_LIMITS, _CEILINGS[hold], strict=True) if hold in _CEILINGS else ()
+    return {"OMP_NUM_THREADS": str(threads), **dict(limits)}
 
 
 def hold(target: str) -> bool:
-    return target == "avx2-base"
+    return target.startswith("avx2")
 
 
 def for_inference(threads: int, device: str = "cpu") -> Any:

@@ -1,6 +1,5 @@
 """Whole language models: a prompt, decode, start-up and memory."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -37,6 +36,7 @@ def define(given: dict[str, Any]) -> dict[str, Any]:
 def stage(case: Case) -> None:
     """Makes the case's file, and notes what follows from it."""
     given = case.parameters
+    given["cores"] = kernlet.threads()
     if given["dtype"] != "as-stored":
         given["path"] = str(cached_model(given["shape"], given["dtype"]))
         shape = SHAPES[given["shape"]]
@@ -74,7 +74,7 @@ def _prepare_sessions(case: Case, contestant: str) -> Prepared:
 def _fill(case: Case, contestant: str, session: Any, ids: Array) -> None:
     """Reaches a case's depth, untimed, the quickest way."""
     if contestant == KERNLET:
-        kernlet.set_threads(max(case.threads, os.cpu_count() or 1))
+        kernlet.set_threads(max(case.threads, case.parameters["cores"]))
         session.feed(ids)
         kernlet.set_threads(case.threads)
     elif case.parameters["dtype"] == "as-stored":
