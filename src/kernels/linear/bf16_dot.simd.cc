@@ -53,7 +53,6 @@ template <int kTokens, bool kPrefetches>
   };
   int64_t column = 0;
   for (; column + kBlockValues <= columns; column += kBlockValues, x += kTokens) {
-#pragma GCC unroll 2
     for (int place = 0; place < kBlockValues; place += 2)
       add(weights(column + place), weights(column + place + 1), place);
   }
@@ -66,6 +65,7 @@ template <int kTokens, bool kPrefetches>
     alignas(64) float halves[2][kLanes];
     store_as(halves[0], sums[t][0]);
     store_as(halves[1], sums[t][1]);
+    KERNLET_UNROLL
     for (int64_t row = 0; row < kBandRows; row += 4)
       __builtin_memcpy(out + t * kBandRows + row, &halves[row / 4 % 2][row / 8 * 4], 4 * sizeof(float));
   }
