@@ -32,9 +32,9 @@ const Loops& loops_for(Target target) {
 }
 
 // Loops that only `avx512_bf16` has, or null where the CPU lacks its dot instruction or is faster without.
-template <class Loops>
+template <class Loops, Target kHighest = Target::KERNLET_TOP_TARGET>
 const Loops* bf16_dot_loops() {
-  if constexpr (Target::KERNLET_TOP_TARGET >= Target::avx512_bf16) {
+  if constexpr (kHighest >= Target::avx512_bf16) {
     if (active_target() >= Target::avx512_bf16 && bf16_dot_pays())
       return &compiled_loops<Loops, Target::avx512_bf16>();
   }
