@@ -34,7 +34,7 @@ TEST_P(Linear, ATokensBitsDoNotDependOnItsBatch) {
   ThreadPool pool(3);
   on_every_target([&] {
     const Floats together = product(x, weights, pool);
-    for (const int64_t batch : {1, 2, 3, 4, 5, 7, 10, 12, 13, 17}) {
+    for (const int64_t batch : {1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 13, 17, 24}) {
       Floats pieces;
       for (int64_t first = 0; first < kTokens; first += batch) {
         const Floats piece = product(
@@ -113,15 +113,14 @@ TEST_P(Linear, TakesTheTunedPathForItsShape) {
   const Weights weights = random_weights(GetParam(), 32, 256);
   on_every_target([&] {
     const std::string path = "linear/" + std::string(name(GetParam())) + "/" + target_in_path();
-    product(Floats(size_t{4} * 256), weights);
-    EXPECT_EQ(last_path(), path + "/stream");
-    const bool streams_groups = isa() == "avx2" && std::ranges::count(kCheapToUnpack, GetParam()) == 1;
-    for (const size_t tokens : {5, 12}) {
+    const bool is_cheap = std::ranges::count(kCheapToUnpack, GetParam()) == 1;
+    size_t most_streamed = isa() == "avx2" && is_cheap ? 12 : 4;
+    if (isa() == "avx512" && !is_float(GetParam()))
+      most_streamed = is_cheap || GetParam() == Format::q8_0 ? 24 : 16;
+    for (size_t tokens = 2; tokens <= 25; ++tokens) {
       product(Floats(tokens * 256), weights);
-      EXPECT_EQ(last_path(), path + (streams_groups ? "/stream" : "/tiled"));
+      EXPECT_EQ(last_path(), path + (tokens <= most_streamed ? "/stream" : "/tiled")) << tokens;
     }
-    product(Floats(size_t{13} * 256), weights);
-    EXPECT_EQ(last_path(), path + "/tiled");
   });
 }
 

@@ -122,9 +122,9 @@ def mixed_file(tmp_path_factory):
 def test_a_q4_k_m_file_with_a_hidden_size_of_576_loads(mixed_file, target):
     formats = {tensor.tensor_type.name for tensor in gguf.GGUFReader(mixed_file).tensors}
     assert formats == {"F32", "Q5_0", "Q8_0", "Q4_K", "Q6_K"}
-    quantized = logits_of(mixed_file, TOKENS[:20])
+    quantized = logits_of(mixed_file, TOKENS[:25])
     assert kernlet.last_path() == f"linear/q8_0/{target}/tiled"
-    assert relative_error(quantized, logits_of(mixed_file, TOKENS[:20], weights="f32")) < 5e-2
+    assert relative_error(quantized, logits_of(mixed_file, TOKENS[:25], weights="f32")) < 5e-2
 
 
 @pytest.mark.parametrize("kv", ["f32", "f16", "int8"])

@@ -94,7 +94,7 @@ void multiply(const Product& product, Range bands, Range tokens, void* /*scratch
 }  // namespace KERNLET_TARGET
 
 KERNLET_EXPORT_LOOPS(Bf16DotLinearLoops, {kBlockValues, sizeof(Rounded), sizeof(Rounded), kGroupTokens,
-                                          kStreamTokens, round_to_bf16, multiply})
+                                          kStreamTokens, kStreamTokens, round_to_bf16, multiply})
 
 }  // namespace kernlet
 

@@ -14,13 +14,17 @@ namespace kernlet::KERNLET_TARGET {
 inline constexpr int kBlockTilePanels = kVectorRegisters >= 32 ? 2 : 1;
 inline constexpr int kBlockTileTokens = kVectorRegisters < 8 ? 1 : 6;
 
-// With AVX2's registers, up to three groups of kStreamTokens stream too, and all but the first find the
-// weights in a cache. On Zen 3 that is 20-40% faster than decoding at 8 tokens, unless the format is dear to
-// unpack.
+// A streamed group's sums, totals and results take 24 of AVX-512's registers at 8 tokens.
+inline constexpr int kStreamGroupTokens =
+    kVectorRegisters >= 32 ? 8 : smaller(kStreamTokens, kBlockTileTokens);
+
+// Up to this many groups stream, and all but the first find the weights in a cache. At 8 tokens that is
+// 20-40% faster than decoding on Zen 3, and more on Zen 5. What is dear to unpack is sooner worth decoding.
 template <class Reader>
-inline constexpr int kMostStreamedTokens =
-    kVectorRegisters == 8 && Reader::kWorthDecoding && !Reader::kIsDearToUnpack ? 3 * kStreamTokens
-                                                                                : kStreamTokens;
+constexpr int most_streamed_groups() {
+  if (kVectorRegisters >= 32) return Reader::kWorthDecoding && Reader::kIsDearToUnpack ? 2 : 3;
+  return kVectorRegisters == 8 && Reader::kWorthDecoding && !Reader::kIsDearToUnpack ? 3 : 1;
+}
 
 // Runs a range of tokens against `panels` panels, the first of which holds `first_row`.
 template <class Reader, int kPanels, int kGroupTokens, int kAhead>
@@ -87,8 +91,8 @@ void multiply_blocks(const Product& product, Range bands, Range tokens, void* sc
   if (!product.prefetches) {
     multiply_panels<Reader, 1, 1, 0>(product, packed, panels, first_row, tokens);
   } else if (product.streams || tokens.end - tokens.begin <= kStreamTokens) {
-    multiply_panels<Reader, 1, smaller(kStreamTokens, kBlockTileTokens), kPrefetchBytes>(
-        product, packed, panels, first_row, tokens);
+    multiply_panels<Reader, 1, kStreamGroupTokens, kPrefetchBytes>(product, packed, panels, first_row,
+                                                                   tokens);
   } else if constexpr (Reader::kWorthDecoding) {
     using Bytes = Decoded<Reader>;
     static_assert(kBandPanels * sizeof(typename Bytes::Block) <=

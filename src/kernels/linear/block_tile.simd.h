@@ -58,6 +58,8 @@ struct BlockTile {
         totals[t][p] = totals[t][p] + Dot::total(sums[t][p]);
       } else {
         totals[t][p] = Dot::add_scaled(totals[t][p], sums[t][p], Reader::multiplier(w[p * stride], sub));
+        // Or GCC puts off the multiplications of an unrolled block, and spills their sums.
+        if constexpr (kParts == 1) native::conceal(totals[t][p].part[0]);
       }
     });
   }

@@ -104,10 +104,10 @@ class Plan {
     for (const Part& part : parts()) bands = part.bands() + (gated ? 0 : bands);
 
     // Too few bands to go round are also cut by tokens, at a multiple of every group width.
-    constexpr int64_t kGroupMultiple = 12;
+    constexpr int64_t kGroupMultiple = 24;
     const int64_t slice_tokens =
         round_up(ceil_div(tokens_, ceil_div(4 * int64_t{team}, bands)), kGroupMultiple);
-    const int64_t step = has_few_tokens() ? bands : strip_bands(columns_);
+    const int64_t step = is_one_pass() ? bands : strip_bands(columns_);
 
     const auto run = [&](int64_t begin, int64_t end, int task) {
       while (begin < end) {
@@ -125,7 +125,7 @@ class Plan {
     };
     const int64_t units = ceil_div(tokens_, slice_tokens) * bands;
     // Shares make for fewer and longer streams, which two Zen 3 cores read 5-15% faster in a 135M model.
-    has_few_tokens() ? parallel_shares(executor, team, units, run) : parallel_for(executor, team, units, run);
+    is_one_pass() ? parallel_shares(executor, team, units, run) : parallel_for(executor, team, units, run);
   }
 
  private:
@@ -140,6 +140,12 @@ class Plan {
 
   std::span<const Part> parts() const { return {parts_, count_}; }
   bool has_few_tokens() const { return tokens_ <= kStreamTokens; }
+  // Whether each weight is read once, so that no strip need stay in a cache.
+  bool is_one_pass() const {
+    return has_few_tokens() || std::ranges::all_of(parts(), [&](const Part& part) {
+             return tokens_ <= part.loops->stream_group_tokens;
+           });
+  }
   int64_t slots() const { return std::ssize(scratch_) / scratch_bytes_; }
   void* scratch(int task) const { return scratch_.data() + task * scratch_bytes_; }
 
@@ -150,7 +156,7 @@ class Plan {
   }
 
   void prepare_token(const Part& part, Row row, int64_t token) const {
-    const int64_t group = smaller(part.loops->group_tokens, part.product.streams ? kStreamTokens : tokens_);
+    const int64_t group = part.product.streams ? part.loops->stream_group_tokens : part.loops->group_tokens;
     const int64_t place = token % group, group_start = token - place;
     std::byte* first_block =
         memory_ + part.offset + (group_start * part.product.blocks + place) * part.loops->activation_bytes;

@@ -29,7 +29,7 @@ struct Product {
   Epilogue epilogue;
   Activation activation;
   bool prefetches;        // false only for one token by a block format or the bf16 dot
-  bool streams = false;   // its tokens are in groups of at most kStreamTokens
+  bool streams = false;   // its tokens are in groups of at most stream_group_tokens
   bool staggers = false;  // true only for one token on AVX2
 };
 
@@ -42,7 +42,8 @@ struct Range {
 // which covers a trip to DRAM.
 inline constexpr int kPrefetchBytes = 4096;
 
-// For a group of up to this many tokens, weights are decoded in registers as they stream past.
+// Up to this many tokens are bound by memory. On every target, weights are decoded in registers as they
+// stream past them.
 inline constexpr int kStreamTokens = 4;
 
 // With more tokens than stream, a strip of bands is decoded to bytes once and then meets every token. A strip
@@ -59,6 +60,7 @@ struct LinearLoops {
     int activation_bytes;  // of one block of one token
     int reserved_bytes;    // the most that those are on any target
     int group_tokens;
+    int stream_group_tokens;
     int most_streamed_tokens;
     // Writes one token's blocks, `group_width` blocks apart.
     void (*prepare)(Row x, int64_t columns, void* blocks, int64_t group_width);

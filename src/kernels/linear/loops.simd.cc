@@ -10,8 +10,9 @@ namespace {
 
 template <DType kType, class T>
 constexpr LinearLoops::ForFormat float_loops() {
-  return {kFloatBlockValues, sizeof(FloatActivations), sizeof(FloatActivations), kFloatGroupTokens,
-          kStreamTokens,     prepare_floats,           multiply_floats<kType, T>};
+  return {
+      kFloatBlockValues, sizeof(FloatActivations), sizeof(FloatActivations), kFloatGroupTokens, kStreamTokens,
+      kStreamTokens,     prepare_floats,           multiply_floats<kType, T>};
 }
 
 template <class Reader>
@@ -20,7 +21,8 @@ constexpr LinearLoops::ForFormat block_loops() {
           sizeof(typename Reader::Activations),
           sizeof(BlockActivations < Reader::kValues, Reader::kIsFull ? 2 : 1 >),
           kBlockTileTokens,
-          kMostStreamedTokens<Reader>,
+          kStreamGroupTokens,
+          static_cast<int>(larger(kStreamTokens, most_streamed_groups<Reader>() * kStreamGroupTokens)),
           round_activations<Reader>,
           multiply_blocks<Reader>};
 }
