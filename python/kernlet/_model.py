@@ -21,9 +21,7 @@ _FIRST_CONTEXT = 4096
 
 
 def _is_list_of_prompts(given: Any) -> bool:
-    return (
-        isinstance(given, list | tuple) and bool(given) and all(isinstance(each, Sequence) for each in given)
-    )
+    return isinstance(given, list | tuple) and bool(given) and isinstance(given[0], Sequence)
 
 
 class LanguageModel:
@@ -152,7 +150,12 @@ class LanguageModel:
             kept = self._spare_or_new(reply, context, kv)
             reply._start(Alone(kept, self._spare.append, speculate, progress))
             return reply
-        replies = [self._reply(prompt, sampling, context) for prompt in prompt_or_messages]
+        replies: list[Generation] = []
+        for index, prompt in enumerate(prompt_or_messages):
+            try:
+                replies.append(self._reply(prompt, sampling, context))
+            except Error as error:
+                raise Error(f"prompt {index}: {error}") from None
         together = Together(
             replies, lambda reply: self._new(context or self._needed(reply), kv), self.step, progress
         )
@@ -183,6 +186,8 @@ class LanguageModel:
         return self._new(min(max(_FIRST_CONTEXT, lowest + lowest // 2), highest), kv)
 
     def _encode(self, prompt: str | Messages) -> list[int]:
+        if not isinstance(prompt, Sequence):
+            raise Error(f"got {prompt!r:.60}; expected a string, a list of messages, or a list of either")
         if isinstance(prompt, str):
             return self.tokenizer.encode(prompt)
         return self.tokenizer.encode(self.tokenizer.apply_chat_template(prompt), add_special_tokens=False)

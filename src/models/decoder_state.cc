@@ -9,6 +9,8 @@ namespace kernlet {
 namespace {
 
 constexpr int64_t kDefaultContext = 4096;
+// The most that a KvCache holds.
+constexpr int64_t kMaxContext = int64_t{1} << 28;
 
 }  // namespace
 
@@ -16,14 +18,16 @@ DecoderState::DecoderState(std::shared_ptr<const Decoder> decoder, const Session
                            Executor& executor)
     : decoder_(std::move(decoder)), model_(*decoder_), executor_(executor) {
   const int64_t context = options.context.value_or(std::min(kDefaultContext, model_.info.trained_context));
-  require(context >= 1, "session: a context of ", context, "; expected at least 1");
+  require(context >= 1 && context <= kMaxContext, "session: a context of ", context,
+          "; expected at least 1 and at most ", kMaxContext);
   require(model_.positions.rows() == 0 || context <= model_.positions.rows(), "session: a context of ",
           context, "; this model has learned only ", model_.positions.rows(), " positions");
   const KvShape shape{model_.kv_heads, model_.head_dim, context, options.kv};
   // The limits on a shape keep one layer's bytes under 2^52, and more than 2^50 is refused anyway.
-  require_memory(std::min(KvCache::storage_bytes(shape), int64_t{1} << 50) * model_.info.layers,
-                 text_of("session: a context of ", context, " tokens"),
-                 "choose a shorter one, or int8 for kv");
+  require_memory(
+      std::min(KvCache::storage_bytes(shape), int64_t{1} << 50) * model_.info.layers,
+      text_of("session: a context of ", context, " tokens"),
+      options.kv == KvType::int8 ? "choose a shorter one" : "choose a shorter one, or int8 for kv");
   for (size_t layer = 0; layer < model_.layers.size(); ++layer) caches_.emplace_back(shape);
   batch_ = std::min(kBatchTokens, context);
   residual_ = {arena_, batch_, model_.info.hidden};

@@ -51,6 +51,8 @@ void LanguageModel::step(std::span<Session* const> sessions, std::span<const int
       fail("step: session ", index, " is not one of this model's");
     require(std::find(states, states + index, state) == states + index, "step: session ", index,
             " is given twice");
+    require(state->position() < state->context(), "step: session ", index, "'s context is full at ",
+            state->context(), " tokens");
     state->checked_width(info(), {ids.subspan(index, 1)}, SequenceState::Output::logits, {});
   }
   states[0]->step({states, sessions.size()}, ids, logits);

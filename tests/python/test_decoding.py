@@ -141,6 +141,12 @@ def test_prompts_share_their_steps_and_keep_their_errors(model, plain):
         list(long)
 
 
+@pytest.mark.parametrize(("bad", "words"), [("", "empty"), ("a " * 600, "do not fit"), (None, "a string")])
+def test_a_bad_prompt_in_a_list_is_named_by_its_place(model, bad, words):
+    with pytest.raises(kernlet.Error, match=f"prompt 1: .*{words}"):
+        model.generate(["Once", bad, "a"])
+
+
 def test_sessions_step_together_with_the_bits_of_each_alone(tmp_path):
     model = kernlet.LanguageModel(Checkpoint.random("olmoe").save(tmp_path), "q8_0")
     sessions = [model.session() for _ in range(3)]
@@ -159,7 +165,7 @@ def test_a_wrong_step_is_named_and_changes_no_session(model, folder):
         ([first, first], [1, 2], "twice"),
         ([first, second], [1], "1 ids"),
         ([first, second], [1, 999], "999"),
-        ([first, full], [1, 2], "context is full"),
+        ([first, full], [1, 2], "step: session 1's context is full"),
         ([first, kernlet.LanguageModel(folder).session()], [1, 2], "session 1 is not"),
     ]:
         with pytest.raises(kernlet.Error, match=words):

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 import kernlet
 from kernlet._arguments import WeightFormat
@@ -30,12 +30,23 @@ class KvType(StrEnum):
     int8 = "int8"
 
 
+def _probability(text: str) -> float:
+    if not 0 < float(text) <= 1:
+        raise BadParameter(f"{text} is not over 0 and up to 1.")
+    return float(text)
+
+
 Model = Annotated[str | None, Argument(help=MODEL_HELP, show_default=f"{DEFAULT_MODEL}, in q8_0")]
 MaxTokens = Annotated[int, Option("--max-tokens", "-n", min=0, help="The most tokens to generate.")]
 Temperature = Annotated[float, Option(min=0, help="0 always takes the likeliest token.")]
 TopK = Annotated[int | None, Option(min=1, help="Sample among the K likeliest tokens.")]
 TopP = Annotated[
-    float | None, Option(min=0, max=1, help="Sample among the likeliest tokens that add up to P.")
+    float | None,
+    Option(
+        parser=_probability,
+        metavar="P",
+        help="Sample among the likeliest tokens that add up to P, over 0 and up to 1.",
+    ),
 ]
 Seed = Annotated[int | None, Option(help="Makes sampling repeatable.")]
 Threads = Annotated[int | None, Option(min=1, help="Threads to use.", show_default="the physical cores")]
@@ -43,7 +54,9 @@ Weights = Annotated[
     WeightFormat | None,
     Option(case_sensitive=False, help="Convert the weights at load.", show_default="as stored"),
 ]
-Precision = Annotated[PrecisionMode, Option(help="fast permits bits that differ between CPUs or batches.")]
+Precision = Annotated[
+    PrecisionMode, Option(help="fast permits bits that differ between CPUs, or on a GPU between batches.")
+]
 Device = Annotated[DeviceName, Option(help="cuda runs Mamba alone.")]
 Kv = Annotated[KvType, Option(help="How keys and values are kept.")]
 Context = Annotated[int | None, Option(min=1, help="The most tokens that the context holds.")]

@@ -120,6 +120,8 @@ def chat(
     loaded = options.load(model, weights, precision, threads, context, device)
     if not loaded.tokenizer.has_chat_template:
         raise Error("the model has no chat template; use `kernlet run --raw` to continue a text")
+    if context:
+        loaded.session(context, kv.value)  # refuses too long a one before anything is typed
 
     def answer(messages: list[dict[str, str]], progress: Progress) -> Generation:
         return loaded.generate(
