@@ -3,19 +3,17 @@
 import asyncio
 import sys
 
-from rattler import VirtualPackage, install, solve
+from rattler import Gateway, install
 
-PACKAGE = "onnxruntime-cpp"
+# The oldest that the plugin builds with, so that it comes to need nothing newer.
+PACKAGE = "onnxruntime-cpp 1.24.* *cpu"
 
 
 async def main() -> None:
-    # The oldest that the plugin builds with, so that it comes to need nothing newer.
-    records = await solve(
-        ["conda-forge"], [f"{PACKAGE} 1.24.* *cpu"], virtual_packages=VirtualPackage.detect()
-    )
-    await install(
-        [each for each in records if each.name.normalized == PACKAGE], sys.argv[1], show_progress=False
-    )
+    # Headers are the same on every system, and not every system need have that version.
+    found = await Gateway().query(["conda-forge"], ["linux-64"], [PACKAGE], recursive=False)
+    newest = max((record for records in found for record in records), key=lambda record: record.version)
+    await install([newest], sys.argv[1], show_progress=False)
 
 
 if __name__ == "__main__":
