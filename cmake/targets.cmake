@@ -1,9 +1,15 @@
 # The instruction-set targets, in the order of kernlet::Target. Every *.simd.cc file is compiled once
 # for each, inside that target's namespace.
 
+# The compiler is asked, since the machine may be another: a Raspberry Pi often runs 32-bit programs.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ cstddef KERNLET_IS_X86)
+check_cxx_symbol_exists(__aarch64__ cstddef KERNLET_IS_ARM)
 set(KERNLET_TARGETS portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+if(KERNLET_IS_X86)
   list(APPEND KERNLET_TARGETS avx2_base avx2_vnni avx512_base avx512_vnni avx512_bf16)
+elseif(KERNLET_IS_ARM)
+  list(APPEND KERNLET_TARGETS neon_base neon_dotprod neon_i8mm)
 endif()
 
 # For each: its SIMD header, its register size in bytes, and its compiler flags.
@@ -15,10 +21,21 @@ set(avx2_vnni_settings ${avx2_base_settings} -mavxvnni)
 set(avx512_base_settings avx512.h 64 ${avx512_flags})
 set(avx512_vnni_settings avx512.h 64 ${avx512_flags} -mavx512vnni)
 set(avx512_bf16_settings ${avx512_vnni_settings} -mavx512bf16)
+# Scheduling before registers are given out hoists a tile's loads until its sums spill. The variant is named
+# apart from the flags, since Apple's baseline already has dotprod.
+set(neon_base_settings neon.h 16 $<IF:$<CXX_COMPILER_ID:GNU>,-fno-schedule-insns,SHELL:-mllvm\ -enable-misched=false>)
+if(NOT KERNLET_ARM_BASELINE)
+  set(KERNLET_ARM_BASELINE -march=armv8.2-a)
+endif()
+set(neon_dotprod_settings ${neon_base_settings} ${KERNLET_ARM_BASELINE}+dotprod -DKERNLET_NEON_DOTPROD)
+set(neon_i8mm_settings ${neon_base_settings} ${KERNLET_ARM_BASELINE}+dotprod+i8mm
+  -DKERNLET_NEON_DOTPROD -DKERNLET_NEON_I8MM)
 
 # A variant that few kernels gain from compiles only their files, which keeps the build short.
 set(avx2_vnni_only "/(ceiling|linear|matmul|quant)/")
 set(avx512_vnni_only ${avx2_vnni_only})
+set(neon_dotprod_only ${avx2_vnni_only})
+set(neon_i8mm_only ${avx2_vnni_only})
 set(avx512_bf16_only "/(bf16_dot|epilogue)\\.simd\\.cc$")
 
 if(KERNLET_MAX_ISA)
@@ -26,7 +43,8 @@ if(KERNLET_MAX_ISA)
   set(named ${KERNLET_TARGETS})
   list(FILTER named INCLUDE REGEX "^${ceiling}(_|$)")
   if(NOT named)
-    string(REPLACE "_" "-" valid "${KERNLET_TARGETS}")
+    list(JOIN KERNLET_TARGETS ", " valid)
+    string(REPLACE "_" "-" valid "${valid}")
     message(FATAL_ERROR "KERNLET_MAX_ISA: unknown target '${KERNLET_MAX_ISA}'; expected one of ${valid}")
   endif()
   list(GET named -1 top)

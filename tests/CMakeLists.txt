@@ -1,4 +1,14 @@
-find_package(GTest REQUIRED)
+# The system's GoogleTest is built for the system, so a cross build compiles its source.
+if(KERNLET_GOOGLETEST_SOURCE)
+  set(CMAKE_POLICY_VERSION_MINIMUM 3.10)
+  set(BUILD_GMOCK OFF)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory("${KERNLET_GOOGLETEST_SOURCE}" googletest EXCLUDE_FROM_ALL)
+  set_target_properties(gtest gtest_main PROPERTIES
+    INTERFACE_SYSTEM_INCLUDE_DIRECTORIES "${KERNLET_GOOGLETEST_SOURCE}/googletest/include")
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cc)
 list(FILTER test_sources EXCLUDE REGEX "/tests/cuda/")

@@ -6,10 +6,10 @@
 
 namespace kernlet {
 
-/// The target that kernels run on: "portable", "avx2" or "avx512".
+/// The target that kernels run on: "portable", "avx2", "avx512" or "neon".
 std::string_view isa();
 
-/// The same with its variant, such as "avx2-base" or "avx512-vnni".
+/// The same with its variant, such as "avx2-base" or "neon-dotprod".
 std::string_view isa_variant();
 
 /// The variants that the build, the CPU, the OS and KERNLET_MAX_ISA all allow, slowest first.

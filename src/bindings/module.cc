@@ -9,6 +9,7 @@
 #include "bindings/arrays.h"
 #include "bindings/numpy.h"
 #include "core/cpuid_mask.h"
+#include "core/os.h"
 #include "kernels/ceiling/ceilings.h"
 #include "kernels/registry/registry.h"
 #include "kernlet/cpu.h"
@@ -61,6 +62,7 @@ void bind_machine(nb::module_& module) {
   });
   module.def(
       "measure_copy", [](int64_t bytes) { return measure_copy(bytes, default_executor()); }, ReleaseGil());
+  module.def("last_level_cache_bytes", os::last_level_cache_bytes);
   module.def("threads", threads);
   module.def("set_threads", set_threads, ReleaseGil());
   module.def(

@@ -2,6 +2,8 @@
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
+#elif defined(__aarch64__)
+#include <cstdint>
 #else
 #include <cfenv>
 #endif
@@ -27,6 +29,31 @@ class DefaultFloatMode {
   static constexpr unsigned kFlags = 0x3f;
   static constexpr unsigned kDefault = 0x1f80;
   unsigned saved_;
+#elif defined(__aarch64__)
+  // Writing either register drains the pipeline, so neither is written unless it must change.
+  DefaultFloatMode() : control_(control()), status_(status()) {
+    if (control_ != 0) set_control(0);
+  }
+  ~DefaultFloatMode() {
+    if (control_ != 0) set_control(control_);
+    if (status() != status_) __asm__ volatile("msr fpsr, %0" : : "r"(status_) : "memory");
+  }
+
+ private:
+  static uint64_t control() {
+    uint64_t bits = 0;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(bits));
+    return bits;
+  }
+  static uint64_t status() {
+    uint64_t bits = 0;
+    __asm__ volatile("mrs %0, fpsr" : "=r"(bits) : : "memory");
+    return bits;
+  }
+  static void set_control(uint64_t bits) { __asm__ volatile("msr fpcr, %0" : : "r"(bits) : "memory"); }
+
+  uint64_t control_;
+  uint64_t status_;
 #else
   DefaultFloatMode() {
     std::fegetenv(&saved_);

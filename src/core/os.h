@@ -4,11 +4,15 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <thread>
 #include <vector>
 
-// Every call that Kernlet makes to the operating system, beyond the standard library.
+#include "core/target.h"
+
+// Every call that Kernlet makes to the operating system, beyond the standard library. src/core/os/ has them
+// for each system.
 namespace kernlet::os {
 
 // Zeroed pages that take memory only once touched. `huge` asks for huge pages, which spare a stream
@@ -34,12 +38,20 @@ class MappedFile {
   size_t size_ = 0;
 };
 
-// The CPUs in the calling thread's affinity mask.
+// The CPUs in the calling thread's affinity mask. None where threads are not pinned.
 std::vector<int> allowed_cpus();
 int current_cpu();
 void pin(std::thread& thread, int cpu);
 
-// Of one core, or 0 if the system does not say.
+// The physical cores that this process can keep busy, leaving out those that are built to save power.
+int performance_cores();
+
+// The bytes that an allocation can hope for, if the system says.
+std::optional<int64_t> available_memory();
+
+ArmFeatures arm_features();
+
+// One core's share, or 0 if the system does not say.
 int64_t l2_cache_bytes();
 // Of the one that the first CPU uses, or 0.
 int64_t last_level_cache_bytes();

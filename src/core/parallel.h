@@ -9,7 +9,8 @@
 
 namespace kernlet {
 
-// x86 prefetches cache lines in pairs, so fields written by different threads sit this far apart.
+// x86 prefetches cache lines in pairs, and Apple's are twice as long, so fields written by different threads
+// sit this far apart.
 inline constexpr int kCacheLinePair = 128;
 
 // Handing out a task costs about half a microsecond, so a thread must have a few to do.
@@ -42,7 +43,8 @@ inline int team_size_moving(const Executor& executor, int64_t bytes, int64_t cyc
 }
 
 // Covers [0, count) with calls to body(begin, end, task), where task < team picks the scratch.
-// Ranges start long, for the prefetcher's sake, and shrink so that the team finishes together.
+// Ranges start long, for the prefetcher's sake, and shrink so that the team finishes together. The counter
+// only divides the work, so it is relaxed: the executor orders the data, at the start and end of a call.
 template <class Body>
 void parallel_for(Executor& executor, int team, int64_t count, const Body& body) {
   if (count <= 0) return;
@@ -89,10 +91,11 @@ void parallel_shares(Executor& executor, int team, int64_t count, const Body& bo
     const DefaultFloatMode mode;
     for (int turn = 0; turn < team; ++turn) {
       Share& share = shares[(task + turn) % team];
-      const std::atomic_ref next(share.next);
-      for (int64_t begin = next.load(std::memory_order_relaxed); begin < share.end;) {
+      // Built-ins, since Apple's library lacks atomic_ref, and an array of atomics would be zeroed each call.
+      for (int64_t begin = __atomic_load_n(&share.next, __ATOMIC_RELAXED); begin < share.end;) {
         const int64_t end = begin + (share.end - begin + 1) / 2;
-        if (!next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
+        if (!__atomic_compare_exchange_n(&share.next, &begin, end, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+          continue;
         body(begin, end, task);
         begin = end;
       }

@@ -7,6 +7,7 @@
 #include <cpuid.h>
 #endif
 
+#include "core/os.h"
 #include "core/require.h"
 #include "kernlet/cpu.h"
 
@@ -19,10 +20,25 @@ struct TargetNames {
   const char* in_path;
 };
 
-constexpr TargetNames kNames[] = {
-    {"portable", "portable", "portable"},     {"avx2", "avx2-base", "avx2"},
-    {"avx2", "avx2-vnni", "avx2-vnni"},       {"avx512", "avx512-base", "avx512"},
-    {"avx512", "avx512-vnni", "avx512-vnni"}, {"avx512", "avx512-bf16", "avx512-bf16"}};
+constexpr TargetNames kNames[] = {{"portable", "portable", "portable"},
+                                  {"neon", "neon-base", "neon"},
+                                  {"neon", "neon-dotprod", "neon-dotprod"},
+                                  {"neon", "neon-i8mm", "neon-i8mm"},
+                                  {"avx2", "avx2-base", "avx2"},
+                                  {"avx2", "avx2-vnni", "avx2-vnni"},
+                                  {"avx512", "avx512-base", "avx512"},
+                                  {"avx512", "avx512-vnni", "avx512-vnni"},
+                                  {"avx512", "avx512-bf16", "avx512-bf16"}};
+
+// Whether it is for the architecture of this build.
+bool is_native(const TargetNames& names) {
+#if defined(__aarch64__)
+  if (names.family == "neon") return true;
+#elif defined(__x86_64__)
+  if (names.family.starts_with("avx")) return true;
+#endif
+  return names.family == "portable";
+}
 
 const TargetNames& names_of(Target target) { return kNames[static_cast<int>(target)]; }
 
@@ -44,6 +60,10 @@ X86Features read_features() {
   return features;
 }
 
+bool has(uint64_t word, std::initializer_list<int> bits) {
+  return std::ranges::all_of(bits, [&](int bit) { return (word >> bit & 1) != 0; });
+}
+
 constexpr uint32_t kAvxVnni = 1 << 4;  // leaf 7.1, eax
 
 bool is_skipped(Target target) {
@@ -51,11 +71,19 @@ bool is_skipped(Target target) {
 }
 
 // It may be one that is skipped.
+Target best_for_this_cpu() {
+#if defined(__aarch64__)
+  return best_target(os::arm_features());
+#else
+  X86Features features = read_features();
+  features.leaf7_1_eax |= kAvxVnni;
+  return best_target(features);
+#endif
+}
+
 Target highest_available() {
   static const Target highest = [] {
-    X86Features features = read_features();
-    features.leaf7_1_eax |= kAvxVnni;
-    const Target target = std::min(best_target(features), Target::KERNLET_TOP_TARGET);
+    const Target target = std::min(best_for_this_cpu(), Target::KERNLET_TOP_TARGET);
     const char* ceiling = std::getenv("KERNLET_MAX_ISA");
     if (ceiling == nullptr || *ceiling == '\0') return target;
     return std::min(target, parse_ceiling(ceiling, "KERNLET_MAX_ISA"));
@@ -77,24 +105,34 @@ thread_local Path recorded_path{};
 }  // namespace
 
 Target parse_ceiling(std::string_view ceiling, std::string_view origin) {
+  const char* fault = "unknown target";
   for (int index = std::size(kNames) - 1; index >= 0; --index) {
-    if (kNames[index].family == ceiling || kNames[index].variant == ceiling)
-      return static_cast<Target>(index);
+    if (kNames[index].family != ceiling && kNames[index].variant != ceiling) continue;
+    if (is_native(kNames[index])) return static_cast<Target>(index);
+    fault = "another architecture's target";
   }
   std::vector<std::string_view> valid;
   for (const TargetNames& names : kNames) {
     for (const std::string_view name : {names.family, names.variant}) {
-      if (std::find(valid.begin(), valid.end(), name) == valid.end()) valid.push_back(name);
+      if (is_native(names) && std::ranges::find(valid, name) == valid.end()) valid.push_back(name);
     }
   }
-  fail(origin, ": unknown target '", ceiling, "'; expected one of ",
+  fail(origin, ": ", fault, " '", ceiling, "'; expected one of ",
        join(valid, [](auto name) { return name; }));
 }
 
+Target best_target(ArmFeatures features) {
+  if (!features.dotprod) return Target::neon_base;
+  return features.i8mm ? Target::neon_i8mm : Target::neon_dotprod;
+}
+
+ArmFeatures from_hardware_capabilities(uint64_t first, uint64_t second) {
+  enum { kCrc32 = 7, kAtomics = 8, kRoundingMultiply = 12, kDotProduct = 20 };  // AT_HWCAP
+  enum { kI8mm = 13 };                                                          // AT_HWCAP2
+  return {has(first, {kCrc32, kAtomics, kRoundingMultiply, kDotProduct}), has(second, {kI8mm})};
+}
+
 Target best_target(const X86Features& features) {
-  const auto has = [](uint64_t word, std::initializer_list<int> bits) {
-    return std::all_of(bits.begin(), bits.end(), [&](int bit) { return (word >> bit & 1) != 0; });
-  };
   enum { kFma = 12, kOsSavesState = 27, kAvx = 28, kF16c = 29 };               // leaf 1, ecx
   enum { kAvx2 = 5, kFoundation = 16, kDq = 17, kBw = 30, kVl = 31 };          // leaf 7, ebx
   enum { kVnni = 11 };                                                         // leaf 7, ecx
@@ -114,8 +152,8 @@ Target best_target(const X86Features& features) {
 }
 
 std::atomic<bool>& has_avx_vnni() {
-  static std::atomic<bool> has{(read_features().leaf7_1_eax & kAvxVnni) != 0};
-  return has;
+  static std::atomic<bool> present{(read_features().leaf7_1_eax & kAvxVnni) != 0};
+  return present;
 }
 
 // Zen 4, which is family 25 with AVX-512. Without prefetches, Zen 5 loses up to half its speed.
@@ -161,7 +199,8 @@ std::string_view isa_variant() { return names_of(active_target()).variant; }
 std::vector<std::string_view> available_isas() {
   std::vector<std::string_view> variants;
   for (int index = 0; index <= static_cast<int>(highest_available()); ++index) {
-    if (!is_skipped(static_cast<Target>(index))) variants.push_back(kNames[index].variant);
+    if (is_native(kNames[index]) && !is_skipped(static_cast<Target>(index)))
+      variants.push_back(kNames[index].variant);
   }
   return variants;
 }

@@ -6,9 +6,27 @@
 
 namespace kernlet {
 
-// Each one needs all that those before it need, except that some CPUs with AVX-512 lack AVX-VNNI.
-// cmake/targets.cmake lists them in the same order.
-enum class Target : uint8_t { portable, avx2_base, avx2_vnni, avx512_base, avx512_vnni, avx512_bf16 };
+// Within an architecture each needs all that those before it need, except that some CPUs with AVX-512 lack
+// AVX-VNNI. cmake/targets.cmake lists them in the same order.
+enum class Target : uint8_t {
+  portable,
+  neon_base,
+  neon_dotprod,
+  neon_i8mm,
+  avx2_base,
+  avx2_vnni,
+  avx512_base,
+  avx512_vnni,
+  avx512_bf16,
+};
+
+consteval Target first_tuned_target() {
+#if defined(__aarch64__)
+  return Target::neon_base;
+#else
+  return Target::avx2_base;
+#endif
+}
 
 Target active_target();
 
@@ -27,6 +45,16 @@ struct X86Features {
 };
 
 Target best_target(const X86Features& features);
+
+struct ArmFeatures {
+  bool dotprod = false;  // with the rest of ARMv8.2, which the compiler may use beside it
+  bool i8mm = false;
+};
+
+Target best_target(ArmFeatures features);
+
+// From Linux's AT_HWCAP and AT_HWCAP2.
+ArmFeatures from_hardware_capabilities(uint64_t first, uint64_t second);
 
 // Whether this CPU has AVX-VNNI. Tests set it while they emulate its one instruction.
 std::atomic<bool>& has_avx_vnni();

@@ -12,7 +12,6 @@
 #include "core/os.h"
 #include "core/parallel.h"
 #include "core/require.h"
-#include "core/topology.h"
 #include "kernlet/executor.h"
 
 namespace kernlet {
@@ -31,6 +30,9 @@ bool spin_until(const Condition& condition) {
     if (condition()) return true;
 #if defined(__x86_64__)
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    // `yield` takes no time on a core with one thread. This waits about as long as x86's pause.
+    __asm__ volatile("isb");
 #endif
   }
   std::this_thread::yield();
@@ -44,7 +46,7 @@ int checked_thread_count(int count) {
 
 int default_thread_count() {
   const char* setting = std::getenv("KERNLET_THREADS");
-  if (setting == nullptr || *setting == '\0') return std::min(usable_cores(os::allowed_cpus()), kMaxThreads);
+  if (setting == nullptr || *setting == '\0') return std::clamp(os::performance_cores(), 1, kMaxThreads);
   const std::string_view text = setting;
   int count = 0;
   const bool whole =
@@ -76,7 +78,8 @@ class ThreadPool::Crew {
     make_way_for_caller();
     task_ = task;
     finished_.store(0, std::memory_order_relaxed);
-    // Sequentially consistent, as in park(): either we see the sleeper or it sees the work.
+    // This releases both stores above, and the caller's inputs, to whoever claims a task. It is sequentially
+    // consistent, as in park(): either we see the sleeper or it sees the work.
     unclaimed_.store(count - 1);
     if (sleepers_.load() > 0) wake(count - 1);
 
@@ -135,7 +138,8 @@ class ThreadPool::Crew {
     for (int woken = 0; woken < count; ++woken) wakeup_.notify_one();
   }
 
-  // A claim keeps the caller waiting, so task_ cannot change under whoever holds one.
+  // A claim keeps the caller waiting, so task_ cannot change under whoever holds one. The first load may be
+  // stale, even from an earlier call: only the exchange that succeeds acquires, and it reads the latest.
   bool run_one() {
     int index = unclaimed_.load(std::memory_order_relaxed);
     while (index > 0) {
@@ -160,6 +164,7 @@ class ThreadPool::Crew {
   void work() {
     using Clock = std::chrono::steady_clock;
     while (!stopping_) {
+      // Each addition carries the releases before it, so the caller's one load acquires every task's results.
       while (run_one()) finished_.fetch_add(1, std::memory_order_release);
       const auto deadline = Clock::now() + kSpinTime;
       while (!spin_until([&] { return wanted(); })) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <fstream>
-#include <iomanip>
 #include <limits>
 #include <set>
 #include <string>
@@ -72,22 +71,54 @@ std::optional<int64_t> room_in(const fs::path& group) {
   return {};
 }
 
-}  // namespace
+fs::path folder_of(int cpu, const fs::path& root) {
+  return root / text_of("sys/devices/system/cpu/cpu", cpu);
+}
+
+// Intel's efficiency cores, from a list such as "8-11,14".
+std::set<int> atom_cpus(const fs::path& root) {
+  std::set<int> cpus;
+  std::ifstream list(root / "sys/devices/cpu_atom/cpus");
+  for (int first = 0; list >> first; list.ignore()) {
+    int last = first;
+    if (list.peek() == '-') list.ignore() >> last;
+    for (int cpu = first; cpu <= last; ++cpu) cpus.insert(cpu);
+  }
+  return cpus;
+}
+
+// Arm's kernels rate each CPU up to 1024. Little cores are at half of the best or under, and the middle ones
+// of a chip with three kinds at two thirds or over.
+std::vector<int> fast_cpus(std::span<const int> cpus, const fs::path& root) {
+  const std::set<int> atoms = atom_cpus(root);
+  const auto capacity = [&](int cpu) {
+    int rating = 1024;
+    std::ifstream(folder_of(cpu, root) / "cpu_capacity") >> rating;
+    return atoms.contains(cpu) ? 0 : rating;
+  };
+  int best = 0;
+  for (const int cpu : cpus) best = std::max(best, capacity(cpu));
+  std::vector<int> fast;
+  std::ranges::copy_if(cpus, std::back_inserter(fast),
+                       [&](int cpu) { return 5 * capacity(cpu) >= 3 * best; });
+  return fast;
+}
 
 int physical_cores(std::span<const int> cpus, const fs::path& root) {
   if (cpus.empty()) return static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U));
   std::set<std::string> cores;
   for (const int cpu : cpus) {
     std::string siblings = std::to_string(cpu);
-    std::ifstream(root / text_of("sys/devices/system/cpu/cpu", cpu, "/topology/thread_siblings_list")) >>
-        siblings;
+    std::ifstream(folder_of(cpu, root) / "topology/thread_siblings_list") >> siblings;
     cores.insert(siblings);
   }
   return static_cast<int>(cores.size());
 }
 
+}  // namespace
+
 int usable_cores(std::span<const int> cpus, const fs::path& root) {
-  return static_cast<int>(std::min<int64_t>(physical_cores(cpus, root), cgroup_quota(root)));
+  return static_cast<int>(std::min<int64_t>(physical_cores(fast_cpus(cpus, root), root), cgroup_quota(root)));
 }
 
 std::optional<int64_t> available_memory(const fs::path& root) {
@@ -97,13 +128,6 @@ std::optional<int64_t> available_memory(const fs::path& root) {
   for (const fs::path& group : cgroups(root, "memory"))
     bytes = std::min(bytes, room_in(group).value_or(bytes));
   return std::max<int64_t>(bytes, 0);
-}
-
-void require_memory(int64_t bytes, std::string_view subject, std::string_view remedy) {
-  const int64_t available = available_memory().value_or(bytes);
-  if (bytes <= available) return;
-  fail(std::fixed, std::setprecision(2), subject, " needs ", static_cast<double>(bytes) / 1e9,
-       " GB of memory, and ", static_cast<double>(available) / 1e9, " GB is available; ", remedy);
 }
 
 }  // namespace kernlet

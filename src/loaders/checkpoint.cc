@@ -3,7 +3,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "core/topology.h"
+#include "core/require_memory.h"
 #include "kernels/linear/layout.h"
 #include "kernels/linear/packing.h"
 #include "kernels/quant/format.h"

@@ -1,6 +1,7 @@
 #include "models/decoder_state.h"
 
-#include "core/topology.h"
+#include "core/require_memory.h"
+#include "kernels/attention/cache.h"
 #include "kernels/common/views.h"
 #include "kernels/rope/table.h"
 #include "kernlet/norm.h"
@@ -9,8 +10,6 @@ namespace kernlet {
 namespace {
 
 constexpr int64_t kDefaultContext = 4096;
-// The most that a KvCache holds.
-constexpr int64_t kMaxContext = int64_t{1} << 28;
 
 }  // namespace
 
@@ -18,8 +17,8 @@ DecoderState::DecoderState(std::shared_ptr<const Decoder> decoder, const Session
                            Executor& executor)
     : decoder_(std::move(decoder)), model_(*decoder_), executor_(executor) {
   const int64_t context = options.context.value_or(std::min(kDefaultContext, model_.info.trained_context));
-  require(context >= 1 && context <= kMaxContext, "session: a context of ", context,
-          "; expected at least 1 and at most ", kMaxContext);
+  require(context >= 1 && context <= kMaxCacheCapacity, "session: a context of ", context,
+          "; expected at least 1 and at most ", kMaxCacheCapacity);
   require(model_.positions.rows() == 0 || context <= model_.positions.rows(), "session: a context of ",
           context, "; this model has learned only ", model_.positions.rows(), " positions");
   const KvShape shape{model_.kv_heads, model_.head_dim, context, options.kv};

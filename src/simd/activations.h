@@ -90,7 +90,7 @@ KERNLET_INLINE R normal_tail(R a) {
 template <Real R>
 KERNLET_INLINE R gelu(R x) {
   const R a = at_most(normal_tail_end<R>(), abs(x));
-  return native::fma(-a, normal_tail(a), at_least(constant<R>(-0.0), x));
+  return native::fma(-a, normal_tail(a), native::max(constant<R>(-0.0), x));
 }
 
 template <Real R>

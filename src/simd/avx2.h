@@ -123,7 +123,7 @@ KERNLET_INLINE Ints dot_shorts(Ints sums, Ints a, Ints b) {
 
 #if defined(__AVXVNNI__)
 
-inline constexpr bool kHasByteDot = true;
+#define KERNLET_HAS_BYTE_DOT
 
 struct SmallDot {
   static constexpr int kMaxSum = INT32_MAX;
@@ -140,9 +140,9 @@ struct SmallDot {
 
 using FullDot = RaisedDot<SmallDot>;
 
-#else
+KERNLET_INLINE Ints dot_bytes(Ints sums, Ints a, Ints b) { return SmallDot::add(sums, a, b); }
 
-inline constexpr bool kHasByteDot = false;
+#else
 
 // Sums stay in int16, at two instructions for 32 products rather than three.
 struct SmallDot {

@@ -125,7 +125,7 @@ KERNLET_INLINE void store_flushed_bf16(void* to, Floats values) { store_as(to, _
 
 #if defined(__AVX512VNNI__)
 
-inline constexpr bool kHasByteDot = true;
+#define KERNLET_HAS_BYTE_DOT
 
 struct SmallDot {
   static constexpr int kMaxSum = INT32_MAX;
@@ -142,9 +142,9 @@ struct SmallDot {
 
 using FullDot = RaisedDot<SmallDot>;
 
-#else
+KERNLET_INLINE Ints dot_bytes(Ints sums, Ints a, Ints b) { return SmallDot::add(sums, a, b); }
 
-inline constexpr bool kHasByteDot = false;
+#else
 
 // As on AVX2: see avx2.h.
 struct SmallDot {

@@ -21,6 +21,10 @@ KERNLET_INLINE uint32_t times_minus(int32_t a, int32_t b) {
 template <class Native>
 struct ByteDot {
   static constexpr int kPhases = 1;
+  static constexpr int kStepBytes = 4;
+  static constexpr bool kSumsInShorts = Native::kSumsInShorts;
+  // Whether one instruction multiplies a sum's shorts and adds them up.
+  static constexpr bool kScalesShorts = kSumsInShorts && native::kHasShortDot;
 
   struct Codes {
     typename Native::Codes part[kParts];
@@ -39,10 +43,16 @@ struct ByteDot {
     KERNLET_BY_PARTS(I32, Native::add(sums.part[p], codes.part[p], quads.part[p]));
   }
 
+  // The same with one quad for every lane.
+  KERNLET_INLINE static I32 add(I32 sums, const Codes& codes, const void* quad) {
+    const auto factor = native::factor(load_as<uint32_t>(quad));
+    KERNLET_BY_PARTS(I32, Native::add(sums.part[p], codes.part[p], factor));
+  }
+
   // What to start a sum from so that it ends as the sum of (code - offset) * activation. Lane i of
   // `activations` is the sum of those whose index is i modulo 16.
   KERNLET_INLINE static int32_t seed(I32 activations, int offset) {
-    if constexpr (Native::kSumsInShorts) {
+    if constexpr (kSumsInShorts) {
       // The low short sums the first two products of each quad, and the high short the others.
       const I32 placed = if_less(lane_indices() & 3, splat(2), activations, activations << 16);
       const uint32_t both = times_minus(offset, reduce_sum(placed));
@@ -53,19 +63,24 @@ struct ByteDot {
   }
 
   KERNLET_INLINE static I32 total(I32 sums) {
-    if constexpr (Native::kSumsInShorts) return dot_shorts(splat(0), sums, splat(0x00010001));
-    return sums;
+    if constexpr (kScalesShorts) {
+      return dot_shorts(splat(0), sums, splat(0x00010001));
+    } else if constexpr (kSumsInShorts) {
+      KERNLET_BY_PARTS(I32, Native::total(sums.part[p]));
+    } else {
+      return sums;
+    }
   }
 
   // An int16 factor, in the form that add_scaled() takes.
   KERNLET_INLINE static I32 multiplier(I32 factor) {
-    if constexpr (Native::kSumsInShorts) return (factor & 0xffff) | (factor << 16);
+    if constexpr (kScalesShorts) return (factor & 0xffff) | (factor << 16);
     return factor;
   }
 
   // The same for signed byte `index` of each lane.
   KERNLET_INLINE static I32 byte_multiplier(I32 bytes, int index) {
-    if constexpr (Native::kSumsInShorts) {
+    if constexpr (kScalesShorts) {
       KERNLET_BY_PARTS(I32, native::Ints(native::odd_bytes(Native::spread(bytes.part[p], index))));
     } else {
       return shift_right_signed(bytes << (24 - 8 * index), 24);
@@ -74,8 +89,8 @@ struct ByteDot {
 
   // totals + total(sums) * factor.
   KERNLET_INLINE static I32 add_scaled(I32 totals, I32 sums, I32 multiplier) {
-    if constexpr (Native::kSumsInShorts) return dot_shorts(totals, sums, multiplier);
-    return totals + sums * multiplier;
+    if constexpr (kScalesShorts) return dot_shorts(totals, sums, multiplier);
+    return totals + total(sums) * multiplier;
   }
 };
 
@@ -90,6 +105,8 @@ inline constexpr int kFullDotOffset = native::FullDot::kOffset;
 // then its odd ones. One side of each product is 256 times too large, which saves a shift.
 struct WideDot {
   static constexpr int kPhases = 2;
+  static constexpr int kStepBytes = 4;
+  static constexpr bool kSumsInShorts = false;
   using Codes = I32;
 
   KERNLET_INLINE static constexpr int max_steps(int magnitude) {
@@ -105,11 +122,10 @@ struct WideDot {
                                      : native::Ints(native::odd_bytes(codes.part[p])));
   }
 
-  KERNLET_INLINE static I32 add(I32 sums, Codes codes, I32 pairs) {
-    sums = dot_shorts(sums, codes, pairs);
+  KERNLET_INLINE static I32 add(I32 sums, Codes codes, const void* pair) {
+    sums = dot_shorts(sums, codes, splat(load_as<int32_t>(pair)));
     // Or GCC reassociates the additions, and spills.
-    KERNLET_UNROLL
-    for (native::Ints& part : sums.part) native::conceal(part);
+    conceal(sums);
     return sums;
   }
 
@@ -119,5 +135,18 @@ struct WideDot {
     return totals + total(sums) * multiplier;
   }
 };
+
+#if defined(KERNLET_HAS_PAIR_DOT)
+// FullDot at twice the rate. A step is 8 columns, and a register holds them for two rows, or for two tokens.
+// Lane 2 * row + token has their sum.
+struct PairDot : FullDot {
+  static constexpr int kStepBytes = 16;
+
+  KERNLET_INLINE static I32 add(I32 sums, const Codes& codes, const void* tokens) {
+    const auto both = load_as<native::Ints>(tokens);
+    KERNLET_BY_PARTS(I32, native::dot_pairs(sums.part[p], codes.part[p], both));
+  }
+};
+#endif
 
 }  // namespace kernlet::KERNLET_TARGET

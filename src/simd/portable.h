@@ -8,8 +8,9 @@
 namespace kernlet::KERNLET_TARGET::native {
 
 inline constexpr int kRegisters = 16;
-inline constexpr bool kHasByteDot = false;
 inline constexpr bool kFusesFma = false;
+inline constexpr bool kHasShortDot = true;
+inline constexpr bool kByteDotIsSigned = false;
 
 KERNLET_INLINE Doubles splat(double value) { return Doubles{value, value}; }
 KERNLET_INLINE Floats splat(float value) { return Floats{value, value, value, value}; }
@@ -70,12 +71,7 @@ KERNLET_INLINE Ints zip(Ints a, Ints b) {
   return zipped;
 }
 
-KERNLET_INLINE Ints load_first(const void* from, int count) {
-  const auto* bytes = static_cast<const uint8_t*>(from);
-  if (count < 8) return Ints(UnsignedLongs{load_under_eight(bytes, count), 0});
-  return Ints(UnsignedLongs{load_as<uint64_t>(bytes), load_under_eight(bytes + 8, count - 8)});
-}
-
+KERNLET_INLINE Ints load_first(const void* from, int count) { return load_under_sixteen(from, count); }
 KERNLET_INLINE void store_first(void* to, Ints values, int count) { store_by_halving(to, values, count); }
 
 template <class T>

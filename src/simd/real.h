@@ -56,14 +56,22 @@ KERNLET_INLINE auto is_nan(R x) {
   return x != x;  // NOLINT(misc-redundant-expression)
 }
 
-// Both keep a NaN.
+// Both keep a NaN. Of two zeros they may give either.
 template <Real R>
 KERNLET_INLINE R at_most(R limit, R x) {
+#if defined(KERNLET_HAS_MIN_OR_NAN)
+  return native::min_or_nan(limit, x);
+#else
   return native::min(limit, x);
+#endif
 }
 template <Real R>
 KERNLET_INLINE R at_least(R limit, R x) {
+#if defined(KERNLET_HAS_MIN_OR_NAN)
+  return native::max_or_nan(limit, x);
+#else
   return native::max(limit, x);
+#endif
 }
 
 // Coefficients run from the highest power down.

@@ -37,6 +37,12 @@ KERNLET_INLINE F32 splat(float value) { KERNLET_BY_PARTS(F32, native::splat(valu
 KERNLET_INLINE F64 splat(double value) { KERNLET_BY_PARTS(F64, native::splat(value)); }
 KERNLET_INLINE I32 splat(int32_t value) { KERNLET_BY_PARTS(I32, native::splat(value)); }
 
+template <class R>
+KERNLET_INLINE void conceal(Vector<R>& vector) {
+  KERNLET_UNROLL
+  for (R& part : vector.part) native::conceal(part);
+}
+
 // A function of one register, for each of a vector's.
 template <class R, class Function>
 KERNLET_INLINE Vector<R> by_parts(Vector<R> a, Function function) {

@@ -7,6 +7,8 @@
 namespace kernlet::KERNLET_TARGET::native {
 
 inline constexpr bool kFusesFma = true;
+inline constexpr bool kHasShortDot = true;
+inline constexpr bool kByteDotIsSigned = false;
 
 // fma() for a tile's sums. Given the choice of which operand to overwrite, g++ 12 shuffles and spills them.
 KERNLET_INLINE Floats add_product(Floats sum, Floats a, Floats b) {

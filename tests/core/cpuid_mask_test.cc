@@ -11,8 +11,8 @@ namespace {
 
 TEST(CpuidMask, ACpuWithEverythingThenLooksLikeTheTarget) {
   constexpr std::array<uint32_t, 4> kAll{~0U, ~0U, ~0U, ~0U};
-  for (int index = 0; index <= static_cast<int>(Target::avx512_bf16); ++index) {
-    const auto target = static_cast<Target>(index);
+  for (const Target target : {Target::portable, Target::avx2_base, Target::avx2_vnni, Target::avx512_base,
+                              Target::avx512_vnni, Target::avx512_bf16}) {
     const auto seven = masked_cpuid(target, 7, 0, kAll), more = masked_cpuid(target, 7, 1, kAll);
     EXPECT_EQ(best_target({masked_cpuid(target, 1, 99, kAll)[2], seven[1], seven[2], more[0], 0xe7}), target);
     EXPECT_EQ(seven[3] >> 24 & 1, 0) << "AMX";

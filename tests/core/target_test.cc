@@ -1,11 +1,23 @@
 #include "core/target.h"
 
+#include "core/require.h"
 #include "support/targets.h"
 
 namespace kernlet {
 namespace {
 
 // CPUID and XCR0 of a CPU with everything: FMA, OSXSAVE, AVX, F16C; AVX2, AVX-512 F, DQ, BW, VL; VNNI; BF16.
+#if defined(__aarch64__)
+constexpr const char* kHighestName = "neon";
+constexpr const char* kValidNames = "portable, neon, neon-base, neon-dotprod, neon-i8mm";
+constexpr const char* kForeignNames[] = {"avx2", "avx512-vnni"};
+#else
+constexpr const char* kHighestName = "avx512";
+constexpr const char* kValidNames =
+    "portable, avx2, avx2-base, avx2-vnni, avx512, avx512-base, avx512-vnni, avx512-bf16";
+constexpr const char* kForeignNames[] = {"neon", "neon-i8mm"};
+#endif
+
 constexpr X86Features kEverything{0x38001000, 0xc0030020, 0x800, 0x20, 0xe7};
 
 template <class Word>
@@ -85,15 +97,29 @@ TEST(Target, WideFloatsLowerTheClockOfTheFirstAvx512Cores) {
 TEST(Target, ACeilingLowersThePickAndNeverRaisesIt) {
   set_max_isa("portable");
   EXPECT_EQ(isa(), "portable");
-  set_max_isa("avx512");
+  set_max_isa(kHighestName);
   EXPECT_EQ(isa_variant(), available_isas().back());
   EXPECT_LE(active_target(), Target::KERNLET_TOP_TARGET);
 }
 
-TEST(Target, AMisspeltCeilingListsTheNames) {
-  EXPECT_REFUSED(
-      set_max_isa("avx3"),
-      "'avx3'; expected one of portable, avx2, avx2-base, avx2-vnni, avx512, avx512-base, avx512-vnni");
+TEST(Target, AMisspeltOrForeignCeilingListsTheNames) {
+  EXPECT_REFUSED(set_max_isa("avx3"), text_of("unknown target 'avx3'; expected one of ", kValidNames));
+  for (const char* foreign : kForeignNames) {
+    EXPECT_REFUSED(set_max_isa(foreign),
+                   text_of("another architecture's target '", foreign, "'; expected one of ", kValidNames));
+  }
+}
+
+TEST(Target, ArmVariantsNeedAllThatTheyAreCompiledWith) {
+  constexpr uint64_t kCortexA53 = 0x887, kCortexA76 = 0x119fff, kI8mm = 0x2000;
+  const auto best = [](uint64_t first, uint64_t second) {
+    return best_target(from_hardware_capabilities(first, second));
+  };
+  EXPECT_EQ(best(kCortexA53, 0), Target::neon_base);
+  EXPECT_EQ(best(kCortexA76, ~kI8mm), Target::neon_dotprod);
+  EXPECT_EQ(best(kCortexA76, kI8mm), Target::neon_i8mm);
+  for (const int bit : {7, 8, 12, 20})
+    EXPECT_EQ(best(kCortexA76 & ~(uint64_t{1} << bit), kI8mm), Target::neon_base);
 }
 
 // Emulated runs say what they expect, since passing on `portable` would prove nothing about the rest.

@@ -70,7 +70,7 @@ TEST(ThreadPool, ConcurrentCallersAndResizesGetRightResults) {
   ThreadPool pool(3);
   const Weights weights = random_weights(Format::q4_0, 256, 512);
   const Floats x = gaussian_floats(int64_t{16} * 512, 1), expected = product(x, weights, pool);
-  std::vector<std::jthread> callers;
+  std::vector<std::thread> callers;
   callers.reserve(4);
   for (int caller = 0; caller < 4; ++caller) {
     callers.emplace_back([&, caller] {
@@ -80,6 +80,7 @@ TEST(ThreadPool, ConcurrentCallersAndResizesGetRightResults) {
       }
     });
   }
+  for (std::thread& caller : callers) caller.join();
 }
 
 TEST(ThreadPool, IdleWorkersUseNoCpuTime) {

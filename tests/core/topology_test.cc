@@ -81,5 +81,19 @@ TEST_F(Topology, SiblingsAreOneCoreAndOnlyAllowedCpusCount) {
   EXPECT_EQ(cores({0, 1, 4}), 2);
 }
 
+TEST_F(Topology, LittleCoresAreLeftOutUnlessTheyAreAllThatIsAllowed) {
+  for (int cpu = 0; const int capacity : {400, 400, 400, 400, 780, 780, 780, 1024})
+    write(text_of("sys/devices/system/cpu/cpu", cpu++, "/cpu_capacity"), text_of(capacity));
+  EXPECT_EQ(cores(), 4);
+  EXPECT_EQ(cores({0, 1, 2}), 3);
+  EXPECT_EQ(cores({0, 1, 4}), 1);
+}
+
+TEST_F(Topology, SoAreIntelsEfficiencyCores) {
+  write("sys/devices/cpu_atom/cpus", "2-5,7");
+  EXPECT_EQ(cores(), 3);
+  EXPECT_EQ(cores({4, 7}), 2);
+}
+
 }  // namespace
 }  // namespace kernlet

@@ -48,7 +48,7 @@ TEST_P(CachedAttention, PrefillAndDecodeOnAnyThreadsGiveTheSameBits) {
   on_every_target([&] {
     const std::string path = "cached_attention/" + std::string(name(GetParam())) + "/" + std::string(isa());
     const Floats together = sequence.attend(GetParam(), 700, {}, one);
-    EXPECT_EQ(last_path(), path + "/prefill");
+    EXPECT_EQ(last_path(), path + (kIsArm && GetParam() != KvType::f32 ? "/prefill-widened" : "/prefill"));
     EXPECT_EQ(sequence.attend(GetParam(), 1, {}, three), together);
     EXPECT_EQ(last_path(), path + "/decode-split");
 

@@ -9,6 +9,8 @@
 #include "support/product.h"
 #include "support/targets.h"
 
+#if defined(__x86_64__)
+
 namespace kernlet {
 namespace {
 
@@ -78,3 +80,5 @@ TEST(AvxVnniLacking, TheVariantIsSkippedEvenBelowAvx512) {
 
 }  // namespace
 }  // namespace kernlet
+
+#endif

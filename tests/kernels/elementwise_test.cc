@@ -88,7 +88,7 @@ TEST(Elementwise, ThreadsAndStreamingChangeNoBitOnEitherSideOfTheirThresholds) {
            {threshold - 1, threshold, int64_t{65'535}, int64_t{65'536}, int64_t{100'000}, int64_t{100'001}}) {
         std::memset(out.data, 0xff, kMost * sizeof(float));
         run(size, pool);
-        const bool may_stream = function == Function::abs ? isa() != "portable" : isa() == "avx512";
+        const bool may_stream = function == Function::abs ? isa().starts_with("avx") : isa() == "avx512";
         EXPECT_EQ(last_variant(), size > 100'000 && may_stream ? "streamed" : "same");
         EXPECT_EQ(std::memcmp(out.data, expected.data, size * sizeof(float)), 0) << size;
         EXPECT_TRUE(std::isnan(static_cast<float*>(out.data)[size]));

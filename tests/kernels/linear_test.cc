@@ -117,9 +117,11 @@ TEST_P(Linear, TakesTheTunedPathForItsShape) {
     size_t most_streamed = isa() == "avx2" && is_cheap ? 12 : 4;
     if (isa() == "avx512" && !is_float(GetParam()))
       most_streamed = is_cheap || GetParam() == Format::q8_0 ? 24 : 16;
+    if (isa() == "neon" && !is_float(GetParam())) most_streamed = 6;
+    const char* tiled = isa_variant() == "neon-i8mm" && !is_float(GetParam()) ? "/tiled-pairs" : "/tiled";
     for (size_t tokens = 2; tokens <= 25; ++tokens) {
       product(Floats(tokens * 256), weights);
-      EXPECT_EQ(last_path(), path + (tokens <= most_streamed ? "/stream" : "/tiled")) << tokens;
+      EXPECT_EQ(last_path(), path + (tokens <= most_streamed ? "/stream" : tiled)) << tokens;
     }
   });
 }
@@ -192,6 +194,14 @@ TEST(LinearPitfalls, FullRangeBytesGiveTheExactProduct) {
   on_every_target([&] { EXPECT_EQ(product(x, weights), Floats({2 * 127 * 127, 2 * 128 * 127})); });
 }
 
+#if defined(__aarch64__)
+uint64_t float_control() {
+  uint64_t bits = 0;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(bits));
+  return bits;
+}
+#endif
+
 TEST(LinearPitfalls, DenormalWeightsWorkWhateverTheCallersModeWhichIsKept) {
   const Floats matrix(size_t{512} * 256, 1e-40F), x(size_t{8} * 256, 1);
   const Weights weights({matrix.data(), {512, 256}});
@@ -204,10 +214,17 @@ TEST(LinearPitfalls, DenormalWeightsWorkWhateverTheCallersModeWhichIsKept) {
 #if defined(__x86_64__)
     _mm_setcsr((_mm_getcsr() | 0x8040) & ~0x3fU);  // flush denormals, and clear the flags
     const unsigned mode = _mm_getcsr();
+#elif defined(__aarch64__)
+    const uint64_t mode = float_control() | 1 << 24;  // flush denormals
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode));
+    std::feclearexcept(FE_ALL_EXCEPT);
 #endif
     const Floats out = product(x, weights, pool);
 #if defined(__x86_64__)
     EXPECT_EQ(_mm_getcsr(), mode);
+#elif defined(__aarch64__)
+    EXPECT_EQ(float_control(), mode);
+    EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT), 0);
 #endif
     EXPECT_EQ(std::fegetround(), FE_UPWARD);
     std::fesetenv(&saved);

@@ -30,7 +30,7 @@ TEST_P(Kernel, MatchesItsReferenceWithTheSameBitsOnAnyThreadsAndTunedTarget) {
   for (int seed = 0; seed < kTrials; ++seed) {
     SCOPED_TRACE(seed);
     Numbers tuned;
-    on_every_target([&] {
+    on_every_target_even_if_emulated([&] {
       // Drawn again, so that no target can pass on what another wrote.
       Inputs inputs(seed);
       const Trial trial = kernel.draw(inputs);

@@ -34,8 +34,16 @@ constexpr Bound kBounds[] = {{Function::exp, 1.05, 1.05},     {Function::log, 1,
                              {Function::floor, 0, 0},         {Function::ceil, 0, 0},
                              {Function::round, 0, 0}};
 
+// Not on Apple Silicon.
+constexpr bool kHasWiderReference =
+    std::numeric_limits<long double>::digits > std::numeric_limits<double>::digits;
+
 // These functions have no code for a variant. A target that the CPU lacks falls back to the one before it.
+#if defined(__aarch64__)
+constexpr const char* kTargets[] = {"portable", "neon"};
+#else
 constexpr const char* kTargets[] = {"portable", "avx2", "avx512"};
+#endif
 
 template <class T>
 std::vector<T> mapped(Function function, std::vector<T> x, const std::vector<T>& y = {}) {
@@ -108,6 +116,7 @@ class Ulps : public testing::TestWithParam<Bound> {
 
   // Half are any bit pattern, and half are from 2^-8 to 2^10.
   static void sample_f64(int batches) {
+    if (!kHasWiderReference) GTEST_SKIP() << "long double is no wider than double here";
     Random random(1);
     std::vector<double> worst(std::size(kTargets)), x(8192);
     for (int batch = 0; batch < batches; ++batch) {
@@ -202,7 +211,11 @@ TYPED_TEST(Special, PowerFollowsTheCLibrary) {
     const std::vector<T> result = mapped(Function::power, x, y);
     for (size_t i = 0; i < x.size(); ++i) {
       const long double exact = std::pow(static_cast<long double>(x[i]), y[i]);
-      ASSERT_LE(ulps(result[i], exact), sizeof(T) == 4 ? 0.501 : 2) << x[i] << " ^ " << y[i];
+      // Without a wider type, the library's own result may be off by one.
+      ASSERT_LE(ulps(result[i], exact), sizeof(T) == 4       ? 0.501
+                                        : kHasWiderReference ? 2
+                                                             : 3)
+          << x[i] << " ^ " << y[i];
       ASSERT_TRUE(std::isnan(exact) || std::signbit(exact) == std::signbit(result[i]))
           << x[i] << " ^ " << y[i];
     }

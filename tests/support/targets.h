@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <string>
 
 #include "core/target.h"
@@ -11,14 +12,26 @@
 
 namespace kernlet {
 
+inline constexpr bool kIsArm = first_tuned_target() == Target::neon_base;
+
 // Runs `body` on every target that this CPU has.
 template <class Body>
-void on_every_target(const Body& body) {
+void on_every_target_even_if_emulated(const Body& body) {
   for (const std::string_view variant : available_isas()) {
     SCOPED_TRACE(variant);
     set_max_isa(variant);
     body();
   }
+}
+
+// The same, but an emulated CPU runs only its best variant. That is slow enough, and the others have CPUs of
+// their own.
+template <class Body>
+void on_every_target(const Body& body) {
+  const char* emulated = std::getenv("KERNLET_EXPECTED_ISA");
+  on_every_target_even_if_emulated([&] {
+    if (emulated == nullptr || isa_variant() == available_isas().back()) body();
+  });
 }
 
 // How paths name the active target, for a product with no use for the bf16 dot instruction. Other kernels

@@ -11,7 +11,6 @@ constexpr std::string_view kTypeNames[] = {"f32", "f16", "int8"};
 constexpr int64_t kTypeBytes[] = {4, 2, 1};
 
 constexpr int64_t kMaxHeads = 1024;
-constexpr int64_t kMaxCapacity = int64_t{1} << 28;
 
 // The bytes of each of a head's arrays.
 struct HeadLayout {
@@ -44,7 +43,7 @@ void require_valid(const KvShape& shape) {
   };
   require_size("heads", shape.heads, kMaxHeads);
   require_size("head_dim", shape.head_dim, kMaxHeadDim);
-  require_size("capacity", shape.capacity, kMaxCapacity);
+  require_size("capacity", shape.capacity, kMaxCacheCapacity);
 }
 
 CacheHead CacheAccess::head(const KvCache& cache, int64_t index) {

@@ -5,6 +5,8 @@
 
 namespace kernlet {
 
+inline constexpr int64_t kMaxCacheCapacity = int64_t{1} << 28;
+
 // The library's own way in to a cache's memory.
 class CacheAccess {
  public:

@@ -13,9 +13,10 @@ constexpr int64_t kBlockRows = 8 * int64_t{kAttentionTileRows};
 
 constexpr int64_t kMaxQueryHeads = 1024;
 
-// Scaled queries and running partials.
+// Scaled queries, running partials, and a widened chunk.
 int64_t scratch_floats(int64_t padded_dim) {
-  return kBlockRows * padded_dim + kBlockRows * partial_floats(padded_dim);
+  return kBlockRows * padded_dim + kBlockRows * partial_floats(padded_dim) +
+         (kWidensChunks ? 2 * kChunkKeys * padded_dim : 0);
 }
 
 // Decode keeps every chunk's partials, to merge them in order afterwards.
@@ -64,6 +65,7 @@ class Attention {
     record_path("cached_attention", name(cache_.shape().type).data(), loops_.target,
                 splits                   ? "decode-split"
                 : queries_.shape[0] == 1 ? "decode"
+                : widens(rows_)          ? "prefill-widened"
                                          : "prefill");
     if (splits) return run_split(chunks, team, executor);
 
@@ -98,6 +100,21 @@ class Attention {
     return static_cast<int>(smaller(kAttentionTileRows, block.rows - row));
   }
   int64_t partial_stride() const { return partial_floats(padded_dim_); }
+
+  bool widens(int64_t rows) const {
+    return kWidensChunks && rows > 2 * int64_t{kAttentionTileRows} && cache_.shape().type != KvType::f32;
+  }
+
+  void widen(const Block& block, Chunk& chunk) const {
+    const int64_t count = smaller(kChunkKeys, round_up(cache_.length(), kLanes) - chunk.first_key);
+    float *keys = block.running + kBlockRows * partial_stride(), *values = keys + kChunkKeys * padded_dim_;
+    loops_.widen(cache_.shape().type, chunk.keys, count * dim_, keys);
+    loops_.widen(cache_.shape().type, chunk.values, count * padded_dim_, values);
+    chunk.keys = keys;
+    chunk.values = values;
+    chunk.score = loops_.score_tiles[static_cast<int>(KvType::f32)];
+    chunk.mix = loops_.mix_cached[static_cast<int>(KvType::f32)];
+  }
 
   KeyRange keys_seen(int64_t row) const {
     const int64_t end = cache_.length() - queries_.shape[0] + row / group_ + 1;
@@ -137,20 +154,21 @@ class Attention {
     const KvType type = cache_.shape().type;
     const int64_t first = index * kChunkKeys, size = type == KvType::f32 ? 4 : type == KvType::f16 ? 2 : 1;
     const bool is_scaled = type == KvType::int8;
-    const Chunk chunk{first,
-                      loops_.score_tiles[static_cast<int>(type)],
-                      static_cast<const std::byte*>(head.keys) + first * dim_ * size,
-                      0,
-                      dim_,
-                      loops_.mix_cached[static_cast<int>(type)],
-                      static_cast<const std::byte*>(head.values) + first * padded_dim_ * size,
-                      padded_dim_,
-                      padded_dim_,
-                      is_scaled ? head.key_scales + first : nullptr,
-                      is_scaled ? head.value_scales + first : nullptr};
+    Chunk chunk{first,
+                loops_.score_tiles[static_cast<int>(type)],
+                static_cast<const std::byte*>(head.keys) + first * dim_ * size,
+                0,
+                dim_,
+                loops_.mix_cached[static_cast<int>(type)],
+                static_cast<const std::byte*>(head.values) + first * padded_dim_ * size,
+                padded_dim_,
+                padded_dim_,
+                is_scaled ? head.key_scales + first : nullptr,
+                is_scaled ? head.value_scales + first : nullptr};
     const int64_t tiles = ceil_div(block.rows, kAttentionTileRows);
     const Ahead keys = next_chunk_after(chunk.keys, dim_, size, tiles),
                 values = next_chunk_after(chunk.values, padded_dim_, size, tiles);
+    if (widens(block.rows)) widen(block, chunk);
     for (int64_t tile = 0, row = 0; tile < tiles; ++tile, row += kAttentionTileRows) {
       loops_.attend(chunk, {tile_rows(block, row), block.queries + row * padded_dim_, block.ranges + row,
                             nullptr, 0, partials + row * partial_stride(), share_of(keys, dim_, tile),

@@ -3,6 +3,7 @@
 #include "core/arithmetic.h"
 #include "kernels/common/dispatch.h"
 #include "kernels/common/row.h"
+#include "kernlet/attention.h"
 
 namespace kernlet {
 
@@ -13,6 +14,10 @@ inline constexpr int64_t kChunkKeys = 128;
 
 // The most query rows that meet a chunk together.
 inline constexpr int kAttentionTileRows = 6;
+
+// Arm's cores convert at a quarter of the rate that they multiply, which takes a third of a tile's time. So
+// there a chunk that meets several tiles is widened to f32 once.
+inline constexpr bool kWidensChunks = first_tuned_target() == Target::neon_base;
 
 // One head's share of the cache.
 struct CacheHead {
@@ -93,6 +98,8 @@ struct AttentionLoops {
   Append append[3];
   TileStage score_tiles[3];
   TileStage mix_cached[3];
+  // `count` is a multiple of 16. Scales are left to the stages.
+  void (*widen)(KvType type, const void* from, int64_t count, float* to);
   // And these by DType, for keys and values in contiguous rows that are a multiple of 16 long.
   TileStage score_rows[3];
   TileStage mix_rows[3];

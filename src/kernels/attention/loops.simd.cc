@@ -83,6 +83,14 @@ void attend(const Chunk& chunk, const QueryTile& tile) {
   chunk.mix(chunk, state);
 }
 
+void widen_cached(KvType type, const void* from, int64_t count, float* to) {
+  const auto widen_all = [&](const auto* stored) KERNLET_LAMBDA_INLINE {
+    for (int64_t first = 0; first < count; first += kLanes) store(to + first, load(stored + first));
+  };
+  type == KvType::f16 ? widen_all(static_cast<const Float16*>(from))
+                      : widen_all(static_cast<const int8_t*>(from));
+}
+
 void merge(const float* partials, int64_t rows, int64_t padded_dim, float* running) {
   const int64_t stride = partial_floats(padded_dim);
   for (int64_t row = 0; row < rows; ++row, partials += stride, running += stride) {
@@ -115,7 +123,7 @@ void finish(const float* running, int64_t spacing, int64_t rows, int64_t dim, co
 KERNLET_EXPORT_LOOPS(AttentionLoops, {append<float>, append<Float16>, append<int8_t>},
                      {score_tiles<float, true>, score_tiles<Float16, true>, score_tiles<int8_t, true>},
                      {mix_values<float, true>, mix_values<Float16, true>, mix_values<int8_t, true>},
-                     {score_rows<float>, score_rows<Float16>, score_rows<BFloat16>},
+                     widen_cached, {score_rows<float>, score_rows<Float16>, score_rows<BFloat16>},
                      {mix_values<float, false>, mix_values<Float16, false>, mix_values<BFloat16, false>},
                      score_tiles<float, false>, load_rows, clear, hides, attend, merge, finish)
 

@@ -78,8 +78,8 @@ class Fetcher {
 
 template <class T, int kRows, bool kIsCached>
 struct TileProducts {
-  // As many vectors as leave registers for the operands: 6 x 1, 3 x 2 or 1 x 4 on AVX2, 6 x 4 on
-  // AVX-512. Few rows need the width, or they wait on the latency of their few sums.
+  // As many vectors as leave registers for the operands: 6 x 1, 3 x 2 or 1 x 4 on AVX2 and NEON,
+  // 6 x 4 on AVX-512. Few rows need the width, or they wait on the latency of their few sums.
   static constexpr int kFitting = (kVectorRegisters >= 32 ? 24 : kVectorRegisters - 2) / kRows;
   static constexpr int kTileVectors = kFitting >= 4 ? 4 : kFitting >= 2 ? 2 : 1;
 
@@ -96,11 +96,13 @@ struct TileProducts {
   template <int kVectors, class Factor, class Wanted>
   KERNLET_INLINE static void add_products(F32 (&sums)[kRows][kVectors], const T* from, int64_t stride,
                                           Factor factor, Wanted wanted) {
-    // On AVX2, 3 x 2 sums leave registers for the rows' factors, but not for both vectors.
-    if constexpr (kVectorRegisters == 8 && kRows == 3 && kVectors == 2) {
-      native::Floats held[kRows];
+    // On AVX2 and NEON, 3 x 2 sums leave registers for the rows' factors, but not for both vectors. NEON is
+    // better off that way whenever the factors are the fewer.
+    if constexpr (native::kHasLaneFactors ? kRows < kVectors * kParts
+                                          : kVectorRegisters == 8 && kRows == 3 && kVectors == 2) {
+      decltype(native::factor(0.0F)) held[kRows];
       KERNLET_UNROLL
-      for (int row = 0; row < kRows; ++row) held[row] = native::splat(factor(row));
+      for (int row = 0; row < kRows; ++row) held[row] = native::factor(factor(row));
       KERNLET_UNROLL
       for (int i = 0; i < kVectors * kParts; ++i) {
         const native::Floats stored = load(from + i / kParts * stride).part[i % kParts];
@@ -118,12 +120,15 @@ struct TileProducts {
     KERNLET_UNROLL
     for (int row = 0; row < kRows; ++row) {
       if (!wanted(row)) continue;
-      const native::Floats held = native::splat(factor(row));
+      const auto held = native::factor(factor(row));
       KERNLET_UNROLL
       for (int i = 0; i < kVectors * kParts; ++i) {
         native::Floats& sum = sums[row][i / kParts].part[i % kParts];
-        sum = kRows == 1 ? native::fma(held, stored[i / kParts].part[i % kParts], sum)
-                         : native::add_product(sum, held, stored[i / kParts].part[i % kParts]);
+        if constexpr (kRows == 1 && !native::kHasLaneFactors) {
+          sum = native::fma(held, stored[i / kParts].part[i % kParts], sum);
+        } else {
+          sum = native::add_product(sum, held, stored[i / kParts].part[i % kParts]);
+        }
       }
     }
   }
@@ -159,10 +164,10 @@ struct TileProducts {
     }
     if (dim % 2 != 0) step(dim - 1);
     fetcher.save(state);
+    const bool is_scaled = kIsScaled<T> || (kWidensChunks && chunk.key_scales != nullptr);
     for_each_cell<kVectors>([&](int row, int v) KERNLET_LAMBDA_INLINE {
       const int64_t key = first_key + v * kLanes;
-      store(state.scores[row] + key,
-            kIsScaled<T> ? sums[row][v] * load(chunk.key_scales + key) : sums[row][v]);
+      store(state.scores[row] + key, is_scaled ? sums[row][v] * load(chunk.key_scales + key) : sums[row][v]);
     });
   }
 

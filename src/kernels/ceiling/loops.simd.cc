@@ -9,13 +9,6 @@ namespace {
 // Independent sums, enough to hide the latency of any of these instructions.
 constexpr int kChains = kVectorRegisters >= 32 ? 16 : kVectorRegisters - 2;
 
-// Makes the compiler forget what it knows about a vector.
-template <class V>
-KERNLET_INLINE void conceal(V& vector) {
-  KERNLET_UNROLL
-  for (auto& part : vector.part) native::conceal(part);
-}
-
 template <class V, class Step>
 KERNLET_INLINE V repeat(int64_t rounds, V operand, Step step) {
   V sums[kChains];
@@ -39,9 +32,16 @@ int32_t f32_peak(int64_t rounds) {
 }
 
 int32_t int8_peak(int64_t rounds) {
+#if defined(KERNLET_HAS_PAIR_DOT)
+  // Each does the work of two.
+  return reduce_sum(repeat(rounds / 2, splat(1), [](I32 sum, I32 x) KERNLET_LAMBDA_INLINE {
+    KERNLET_BY_PARTS(I32, native::dot_pairs(sum.part[p], x.part[p], x.part[p]));
+  }));
+#else
   return reduce_sum(repeat(rounds, splat(1), [](I32 sum, I32 x) KERNLET_LAMBDA_INLINE {
     return SmallDot::add(sum, SmallDot::prepare(x), x);
   }));
+#endif
 }
 
 template <int kStreams>

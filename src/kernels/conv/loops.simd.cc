@@ -12,7 +12,7 @@ using native::kWidth;
 
 struct FloatSteps {
   static constexpr int kStepValues = 1;
-  KERNLET_INLINE static Floats multiply_add(Floats sum, Floats a, Floats b, int /*slot*/) {
+  KERNLET_INLINE static Floats multiply_add(Floats sum, auto a, Floats b, int /*slot*/) {
     return native::add_product(sum, a, b);
   }
 };
@@ -61,7 +61,7 @@ template <class T, int kRows, int kRegisters>
 #pragma GCC unroll 2
     for (int64_t step = 0; step < steps; ++step, weights += kConstantPanelColumns) {
       outer_product<FloatSteps>(
-          sums, [&](int r) KERNLET_LAMBDA_INLINE { return native::splat(rows[r][step]); },
+          sums, [&](int r) KERNLET_LAMBDA_INLINE { return native::factor(rows[r][step]); },
           [&](int v) KERNLET_LAMBDA_INLINE {
             return load_weights<kFillsRegisters>(
                 weights + v / kPerPanel * (panel_bytes / int64_t{sizeof(T)}) + v % kPerPanel * kWidth);
@@ -126,7 +126,8 @@ void multiply_windows(const Windows& windows, const ConvSlice& slice) {
 
 void multiply(DType format, const Windows& windows, const ConvSlice& slice) {
   with_format(format, [&]<class T>() {
-    if (slice.channels <= kConstantPanelColumns) return multiply_windows<T, 2>(windows, slice);
+    constexpr int kWithinPanel = smaller(kPanelRegisters, kConstantPanelColumns / kWidth);
+    if (slice.channels <= kConstantPanelColumns) return multiply_windows<T, kWithinPanel>(windows, slice);
     // With under eight sums, a tile waits for its own FMAs.
     if constexpr (kPanelRegisters < 4) {
       if (windows.count <= 3) return multiply_windows<T, 4, 3>(windows, slice);

@@ -83,9 +83,10 @@ void require_operands(const char* operation, std::span<const ConstView> inputs, 
     require_apart_or_in_place(operation, input_name(index, inputs.size()), inputs[index], out);
 }
 
-// Streaming takes a copy from a buffer, which loses time where arithmetic is the limit.
+// Streaming takes a copy from a buffer, which loses time where arithmetic is the limit. Only x86 has the
+// stores.
 bool is_bound_by_memory(int64_t cycles, Target target) {
-  return target != Target::portable && cycles <= (target >= Target::avx512_base ? 7 : 3);
+  return target >= Target::avx2_base && cycles <= (target >= Target::avx512_base ? 7 : 3);
 }
 
 // The most particular way in which any input is broadcast.

@@ -21,7 +21,7 @@ KERNLET_INLINE auto wrapping(R x) {
 }
 
 using native::sqrt;
-KERNLET_INLINE auto relu(auto x) { return at_least(decltype(x){}, x); }
+KERNLET_INLINE auto relu(auto x) { return native::max(decltype(x){}, x); }
 KERNLET_INLINE auto neg(auto x) { return decltype(x)(-wrapping(x)); }
 KERNLET_INLINE auto abs(Integer auto x) { return x < 0 ? neg(x) : x; }
 KERNLET_INLINE auto reciprocal(auto x) { return 1 / x; }

@@ -9,21 +9,26 @@
 
 namespace kernlet::KERNLET_TARGET {
 
+inline constexpr int kBandPanels = kBandRows / kLanes;
+
 // AVX-512: 32 rows x 6 tokens keeps 12 integer and 12 float sums in 32 registers. AVX2: 16 x 6 keeps
-// the 12 integer sums in 16, and the float ones, touched once a block, in L1. Portable has registers for one.
-inline constexpr int kBlockTilePanels = kVectorRegisters >= 32 ? 2 : 1;
-inline constexpr int kBlockTileTokens = kVectorRegisters < 8 ? 1 : 6;
+// the 12 integer sums in 16, and the float ones, touched once a block, in L1. NEON: 16 x 3 keeps 12 of each
+// in
+// 32. Portable has registers for one.
+inline constexpr int kBlockTilePanels = kParts == 1 ? 2 : 1;
+inline constexpr int kBlockTileTokens = kParts <= 2 ? 6 : native::kRegisters >= 32 ? 3 : 1;
 
 // A streamed group's sums, totals and results take 24 of AVX-512's registers at 8 tokens.
-inline constexpr int kStreamGroupTokens =
-    kVectorRegisters >= 32 ? 8 : smaller(kStreamTokens, kBlockTileTokens);
+inline constexpr int kStreamGroupTokens = kParts == 1 ? 8 : smaller(kStreamTokens, kBlockTileTokens);
 
 // Up to this many groups stream, and all but the first find the weights in a cache. At 8 tokens that is
 // 20-40% faster than decoding on Zen 3, and more on Zen 5. What is dear to unpack is sooner worth decoding.
+// On NEON, decoding takes about as many instructions as two groups save by it.
 template <class Reader>
 constexpr int most_streamed_groups() {
-  if (kVectorRegisters >= 32) return Reader::kWorthDecoding && Reader::kIsDearToUnpack ? 2 : 3;
-  return kVectorRegisters == 8 && Reader::kWorthDecoding && !Reader::kIsDearToUnpack ? 3 : 1;
+  if (kParts == 1) return Reader::kWorthDecoding && Reader::kIsDearToUnpack ? 2 : 3;
+  if (kParts == 2) return Reader::kWorthDecoding && !Reader::kIsDearToUnpack ? 3 : 1;
+  return 2;
 }
 
 // Runs a range of tokens against `panels` panels, the first of which holds `first_row`.
@@ -77,23 +82,33 @@ int64_t stagger_panels(const Product& product, const typename Reader::Block* wei
 }
 
 template <class Reader>
-void multiply_blocks(const Product& product, Range bands, Range tokens, void* scratch) {
-  constexpr int kBandPanels = kBandRows / kLanes;
-  const auto* packed = static_cast<const typename Reader::Block*>(product.weights) +
-                       bands.begin * kBandPanels * product.blocks;
+KERNLET_INLINE const typename Reader::Block* first_block(const Product& product, Range bands) {
+  return static_cast<const typename Reader::Block*>(product.weights) +
+         bands.begin * kBandPanels * product.blocks;
+}
+
+// A few tokens, by weights that are unpacked in registers.
+template <class Reader>
+KERNLET_INLINE void stream_blocks(const Product& product, Range bands, Range tokens) {
+  const auto* packed = first_block<Reader>(product, bands);
   int64_t panels = (bands.end - bands.begin) * kBandPanels, first_row = bands.begin * kBandRows;
   // AVX2's count: no other target is asked to stagger.
-  if constexpr (kVectorRegisters == 8) {
+  if constexpr (kParts == 2) {
     const int64_t taken = product.staggers ? stagger_panels<Reader>(product, packed, panels, first_row) : 0;
     packed += taken * product.blocks, panels -= taken, first_row += taken * kLanes;
   }
+  if (!product.prefetches)
+    return multiply_panels<Reader, 1, 1, 0>(product, packed, panels, first_row, tokens);
+  multiply_panels<Reader, 1, kStreamGroupTokens, kPrefetchBytes>(product, packed, panels, first_row, tokens);
+}
 
-  if (!product.prefetches) {
-    multiply_panels<Reader, 1, 1, 0>(product, packed, panels, first_row, tokens);
-  } else if (product.streams || tokens.end - tokens.begin <= kStreamTokens) {
-    multiply_panels<Reader, 1, kStreamGroupTokens, kPrefetchBytes>(product, packed, panels, first_row,
-                                                                   tokens);
-  } else if constexpr (Reader::kWorthDecoding) {
+template <class Reader>
+void multiply_blocks(const Product& product, Range bands, Range tokens, void* scratch) {
+  if (product.streams || tokens.end - tokens.begin <= kStreamTokens)
+    return stream_blocks<Reader>(product, bands, tokens);
+  const auto* packed = first_block<Reader>(product, bands);
+  const int64_t panels = (bands.end - bands.begin) * kBandPanels, first_row = bands.begin * kBandRows;
+  if constexpr (Reader::kWorthDecoding) {
     using Bytes = Decoded<Reader>;
     static_assert(kBandPanels * sizeof(typename Bytes::Block) <=
                   kDecodedBandBytesPerColumn * Reader::kValues);

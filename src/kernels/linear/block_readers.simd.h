@@ -11,15 +11,14 @@
 
 namespace kernlet::KERNLET_TARGET {
 
-// The `width` bits from bit `from` of each byte, moved to bit `to`.
 KERNLET_INLINE I32 moved_bits(I32 bytes, int from, int width, int to = 4) {
-  return (from < to ? bytes << (to - from) : bytes >> (from - to)) & (((1 << width) - 1) * kLowBits << to);
+  KERNLET_BY_PARTS(I32, native::moved_bits(bytes.part[p], from, width, to));
 }
 
-KERNLET_INLINE I32 nibbles(I32 bytes, bool high) { return (high ? bytes >> 4 : bytes) & kLowNibbles; }
+KERNLET_INLINE I32 nibbles(I32 bytes, bool high) { return moved_bits(bytes, high ? 4 : 0, 4, 0); }
 
 // On plain AVX2, FullDot's vpsignb takes a turn on the two multiplying ports, as a third instruction in four.
-using FullCodeDot = std::conditional_t<kVectorRegisters == 8 && !native::kHasByteDot, WideDot, FullDot>;
+using FullCodeDot = std::conditional_t<kParts == 2 && !native::kHasByteDot, WideDot, FullDot>;
 
 // kCodeOffset is taken from each code, which leaves it within kCodeMagnitude of zero.
 template <class Stored, int kSubBlockValues, int kCodeMagnitude>
@@ -28,7 +27,9 @@ struct ReaderBase {
   static constexpr int kValues = Stored::kValues;
   static constexpr int kSubBlocks = kValues / kSubBlockValues;
   static constexpr int kSubBlockSteps = kSubBlockValues / 4;
-  static constexpr int kMinPairs = kHasMin ? kSubBlocks / 2 : 0;
+  static constexpr int kSteps = kValues / 4;
+  // A word holds two sub-blocks' mins as int16, or where those have no dot instruction four as bytes.
+  static constexpr int kMinWords = kHasMin ? kSubBlocks / (native::kHasShortDot ? 2 : 4) : 0;
   static constexpr bool kIsFull = kHasFullCodes<Stored>;
   static constexpr int kOffset = kIsFull ? kFullDotOffset : kCodeOffset<Stored>;
   static constexpr int kMagnitude = kCodeMagnitude;
@@ -44,7 +45,7 @@ struct ReaderBase {
   // A step's share of a block's cache lines. They go out evenly: a burst of a K format's 36 or more
   // overflows the CPU's miss queue, and halves the bandwidth.
   KERNLET_INLINE static void prefetch_for_step(const Block& block, int step, int ahead) {
-    constexpr int kLines = ceil_div(sizeof(Block), 64), kSteps = kValues / 4;
+    constexpr int kLines = ceil_div(sizeof(Block), 64);
     KERNLET_UNROLL
     for (int line = step * kLines / kSteps; line < (step + 1) * kLines / kSteps; ++line) {
       prefetch(&block, ahead + 64 * line);
@@ -103,8 +104,9 @@ struct ReadQ2K : ReaderBase<BlockQ2K, 16, 3> {
   KERNLET_INLINE static I32 multiplier(const Block& block, int sub) {
     return SmallDot::byte_multiplier(word(block, sub / 4) & kLowNibbles, sub % 4);
   }
-  KERNLET_INLINE static I32 min_pair(const Block& block, int pair) {
-    return (word(block, pair / 2) >> (8 * (pair % 2) + 4)) & 0x000f000f;
+  KERNLET_INLINE static I32 min_word(const Block& block, int index) {
+    if constexpr (!native::kHasShortDot) return nibbles(word(block, index), true);
+    return (word(block, index / 2) >> (8 * (index % 2) + 4)) & 0x000f000f;
   }
 };
 
@@ -136,9 +138,10 @@ struct ReadWithMins : ReaderBase<Stored, 32, kCodeMagnitude> {
   KERNLET_INLINE static I32 multiplier(const Block& block, int sub) {
     return SmallDot::byte_multiplier(factors(block).scales[sub / 4], sub % 4);
   }
-  // The mins of sub-blocks (0, 2), (1, 3), (4, 6) or (5, 7), as two int16.
-  KERNLET_INLINE static I32 min_pair(const Block& block, int pair) {
-    return (factors(block).mins[pair / 2] >> (8 * (pair % 2))) & 0x00ff00ff;
+  // As int16, they are the mins of sub-blocks (0, 2), (1, 3), (4, 6) or (5, 7).
+  KERNLET_INLINE static I32 min_word(const Block& block, int index) {
+    if constexpr (!native::kHasShortDot) return factors(block).mins[index];
+    return (factors(block).mins[index / 2] >> (8 * (index % 2))) & 0x00ff00ff;
   }
 };
 using ReadQ4K = ReadWithMins<BlockQ4K, 15>;
@@ -170,20 +173,28 @@ template <class Packed>
 struct Decoded : Packed {
   static constexpr bool kIsDecoded = true;
   static constexpr int kMultipliers = Packed::kSubBlocks > 1 ? Packed::kSubBlocks : 0;
-  using Packed::kMinPairs;
-  static constexpr int kSteps = Packed::kValues / 4;
+  using Packed::kMinWords;
+  using Packed::kSteps;
+  // Where the dot takes signed codes, their offset is taken off here, once.
+  static constexpr int kOffset = native::kByteDotIsSigned ? 0 : Packed::kOffset;
 
   struct Block {
     F32 factors[Packed::kHasMin ? 2 : 1];
-    I32 vectors[kMultipliers + kSteps + kMinPairs];
+    I32 vectors[kMultipliers + kSteps + kMinWords];
   };
 
   KERNLET_INLINE static F32 scale(const Block& block) { return block.factors[0]; }
   KERNLET_INLINE static F32 min(const Block& block) { return block.factors[Packed::kHasMin ? 1 : 0]; }
   KERNLET_INLINE static I32 multiplier(const Block& block, int sub) { return block.vectors[sub]; }
   KERNLET_INLINE static I32 codes(const Block& block, int step) { return block.vectors[kMultipliers + step]; }
-  KERNLET_INLINE static I32 min_pair(const Block& block, int pair) {
-    return block.vectors[kMultipliers + kSteps + pair];
+  KERNLET_INLINE static I32 min_word(const Block& block, int index) {
+    return block.vectors[kMultipliers + kSteps + index];
+  }
+
+  KERNLET_INLINE static I32 decoded_codes(const typename Packed::Block& from, int step) {
+    return by_parts(Packed::codes(from, step), [](native::Ints codes) KERNLET_LAMBDA_INLINE {
+      return native::Ints(native::Bytes(codes) - uint8_t{Packed::kOffset - kOffset});
+    });
   }
 
   KERNLET_INLINE static void decode(const typename Packed::Block& from, Block& to) {
@@ -196,14 +207,13 @@ struct Decoded : Packed {
       for (int i = 0; i < Packed::kSubBlockSteps; ++i) {
         const int step = sub * Packed::kSubBlockSteps + i;
         Packed::prefetch_for_step(from, step, kPrefetchBytes);
-        store_words(&to.vectors[kMultipliers + step], Packed::codes(from, step));
+        store_words(&to.vectors[kMultipliers + step], decoded_codes(from, step));
       }
     }
-    if constexpr (kMinPairs > 0) {
+    if constexpr (kMinWords > 0) {
       KERNLET_UNROLL
-      for (int pair = 0; pair < kMinPairs; ++pair) {
-        store_words(&to.vectors[kMultipliers + kSteps + pair], Packed::min_pair(from, pair));
-      }
+      for (int index = 0; index < kMinWords; ++index)
+        store_words(&to.vectors[kMultipliers + kSteps + index], Packed::min_word(from, index));
     }
   }
 };

@@ -2,9 +2,33 @@
 
 // The register tile of every block format: kPanels x 16 rows by kTokens tokens.
 
+#include <type_traits>
+
 #include "simd/dot.h"
 
 namespace kernlet::KERNLET_TARGET {
+
+// A number of a token's in every lane, or those of a pair of tokens in turn.
+KERNLET_INLINE F32 in_lanes(float value) { return splat(value); }
+KERNLET_INLINE F32 in_lanes(const int32_t (&bits)[1]) { return from_bits(splat(bits[0])); }
+template <class T>
+KERNLET_INLINE F32 in_lanes(const T (&pair_twice)[4]) {
+  const auto part = load_as<native::Floats>(pair_twice);
+  KERNLET_BY_PARTS(F32, part);
+}
+
+// An integer under 2^22 that is added to this float's bits adds itself to its value.
+inline constexpr float kFloatBias = 0x1.8p23F;
+
+// Sums that start from `kBits`. A load, which the compiler cannot share, leaves the vector pipes free.
+template <int32_t kBits>
+KERNLET_INLINE I32 loaded_seed() {
+  static constexpr int32_t kSeed[kLanes] = {kBits, kBits, kBits, kBits, kBits, kBits, kBits, kBits,
+                                            kBits, kBits, kBits, kBits, kBits, kBits, kBits, kBits};
+  const int32_t* seed = kSeed;
+  native::conceal_address(seed);
+  return load_words(seed);
+}
 
 // A stream is prefetched kAhead bytes ahead, unless that is 0.
 template <class Reader, int kPanels, int kTokens, int kAhead>
@@ -20,6 +44,18 @@ struct BlockTile {
   static_assert(kRunSteps <= Dot::max_steps(Reader::kMagnitude));
   static_assert(Reader::kOffset == 0 || kRunSteps == Reader::kSubBlockSteps);
 
+  // Neoverse cores subtract in half the time that they convert, so there a block's sum is made as a float.
+  static constexpr bool kIsBiased =
+      native::kByteDotIsSigned && !Dot::kSumsInShorts && Reader::kSubBlocks == 1 && Reader::kOffset == 0;
+  // With sub-blocks, sums and totals fill NEON's registers, and results stay in `out`.
+  static constexpr bool kKeepsResultsOut = native::kHasLaneFactors && Reader::kSubBlocks > 1;
+
+  KERNLET_INLINE static I32 seed(const Activations& x, int sub) {
+    if constexpr (kIsBiased) return loaded_seed<__builtin_bit_cast(int32_t, kFloatBias)>();
+    if constexpr (native::kHasLaneFactors && Reader::kOffset == 0) return loaded_seed<0>();
+    return splat(Reader::kOffset != 0 ? x.extras[sub] : 0);
+  }
+
   template <class Body>
   KERNLET_INLINE static void for_each_cell(Body body) {
     KERNLET_UNROLL
@@ -33,9 +69,7 @@ struct BlockTile {
                                      I32 (&totals)[kTokens][kPanels]) {
     const int sub = run * kRunSteps / Reader::kSubBlockSteps;
     I32 sums[kTokens][kPanels];
-    for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE {
-      sums[t][p] = splat(Reader::kOffset != 0 ? x[t].extras[sub] : 0);
-    });
+    for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { sums[t][p] = seed(x[t], sub); });
     KERNLET_UNROLL
     for (int i = 0; i < kRunSteps; ++i) {
       const int step = run * kRunSteps + i;
@@ -49,7 +83,7 @@ struct BlockTile {
         KERNLET_UNROLL
         for (int p = 0; p < kPanels; ++p) codes[p] = Dot::prepare(Reader::codes(w[p * stride], step), phase);
         for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE {
-          sums[t][p] = Dot::add(sums[t][p], codes[p], splat(load_as<int32_t>(x[t].codes[phase] + 4 * step)));
+          sums[t][p] = Dot::add(sums[t][p], codes[p], x[t].codes[phase] + Dot::kStepBytes * step);
         });
       }
     }
@@ -59,30 +93,52 @@ struct BlockTile {
       } else {
         totals[t][p] = Dot::add_scaled(totals[t][p], sums[t][p], Reader::multiplier(w[p * stride], sub));
         // Or GCC puts off the multiplications of an unrolled block, and spills their sums.
-        if constexpr (kParts == 1) native::conceal(totals[t][p].part[0]);
+        if constexpr (native::kRegisters >= 32) conceal(totals[t][p]);
       }
     });
   }
 
+  // The sum of each sub-block's min times the sum of its activations.
+  KERNLET_INLINE static I32 weighted_mins(const Block& w, const Activations& x) {
+    I32 mins = splat(0);
+    if constexpr (native::kHasShortDot) {
+      KERNLET_UNROLL
+      for (int i = 0; i < Reader::kMinWords; ++i)
+        mins = dot_shorts(mins, Reader::min_word(w, i), splat(x.extras[i]));
+    } else {
+      using Exact = std::conditional_t<Dot::kSumsInShorts, FullDot, Dot>;
+      KERNLET_UNROLL
+      for (int i = 0; i < 2 * Reader::kMinWords; ++i) {
+        if (i == Reader::kMinWords) mins = mins << 7;
+        mins = Exact::add(mins, Exact::prepare(Reader::min_word(w, i % Reader::kMinWords)),
+                          x.extras + i * Exact::kStepBytes / 4);
+      }
+    }
+    return mins;
+  }
+
   // The float steps. Their order is part of each format's definition.
   KERNLET_INLINE static F32 add_block(F32 result, I32 total, const Block& w, const Activations& x) {
-    result = fma(to_f32(total), Reader::scale(w) * x.scale, result);
+    const F32 scale = Reader::scale(w), x_scale = in_lanes(x.scale);
+    KERNLET_UNROLL
+    for (int p = 0; p < kParts; ++p) {
+      const native::Floats exact = kIsBiased ? native::Floats(total.part[p]) - kFloatBias
+                                             : __builtin_convertvector(total.part[p], native::Floats);
+      result.part[p] = native::fma(exact, scale.part[p] * x_scale.part[p], result.part[p]);
+      // Or compilers make all the products of scales first, for which NEON has no registers left.
+      if constexpr (native::kHasLaneFactors) native::conceal(result.part[p]);
+    }
     if constexpr (Reader::kHasMin && Reader::kSubBlocks == 1) {
-      result = fma(Reader::min(w), from_bits(splat(x.extras[0])), result);
+      result = fma(Reader::min(w), in_lanes(x.extras), result);
     } else if constexpr (Reader::kHasMin) {
-      I32 mins = splat(0);
-      KERNLET_UNROLL
-      for (int pair = 0; pair < Reader::kMinPairs; ++pair) {
-        mins = dot_shorts(mins, Reader::min_pair(w, pair), splat(x.extras[pair]));
-      }
-      result = fma(to_f32(mins), Reader::min(w) * -x.scale, result);
+      result = fma(to_f32(weighted_mins(w, x)), Reader::min(w) * -in_lanes(x.scale), result);
     }
     return result;
   }
 
   KERNLET_INLINE static void advance(const Block* w, int64_t stride, const Activations* x,
                                      F32 (&results)[kTokens][kPanels]) {
-    constexpr int kRuns = Reader::kValues / 4 / kRunSteps;
+    constexpr int kRuns = Reader::kSteps / kRunSteps;
     I32 totals[kTokens][kPanels];
     for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { totals[t][p] = splat(0); });
     if constexpr (Reader::kIsDecoded && kRuns > 2) {
@@ -102,11 +158,17 @@ struct BlockTile {
 
   // Panels are `blocks` blocks long and follow each other. `out` is [token][row].
   [[gnu::noinline]] static void multiply(const Block* w, const Activations* x, int64_t blocks, float* out) {
-    F32 results[kTokens][kPanels];
-    for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { results[t][p] = splat(0.0F); });
-    for (int64_t block = 0; block < blocks; ++block, ++w, x += kTokens) advance(w, blocks, x, results);
+    using Results = F32[kTokens][kPanels];
+    Results held;
+    Results* results = kKeepsResultsOut ? reinterpret_cast<Results*>(out) : &held;
+    for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { (*results)[t][p] = splat(0.0F); });
+    for (int64_t block = 0; block < blocks; ++block, ++w, x += kTokens) {
+      if constexpr (kKeepsResultsOut) native::conceal_address(results);
+      advance(w, blocks, x, *results);
+    }
+    if constexpr (kKeepsResultsOut) return;
     for_each_cell([&](int t, int p)
-                      KERNLET_LAMBDA_INLINE { store(out + (t * kPanels + p) * kLanes, results[t][p]); });
+                      KERNLET_LAMBDA_INLINE { store(out + (t * kPanels + p) * kLanes, held[t][p]); });
   }
 };
 

@@ -10,7 +10,9 @@ namespace {
 int64_t activation_bytes(Format format, int64_t columns, int64_t tokens) {
   const LinearLoops::ForFormat& loops =
       loops_for<LinearLoops>(Target::portable).formats[static_cast<int>(format)];
-  return round_up(tokens * ceil_div(columns, loops.block_values) * loops.reserved_bytes, kAlignment);
+  // A last token that has no partner takes the room of a pair.
+  return round_up(round_up(tokens, 2) * ceil_div(columns, loops.block_values) * loops.reserved_bytes,
+                  kAlignment);
 }
 
 int64_t strip_bands(int64_t columns) {
@@ -142,20 +144,22 @@ class Plan {
   bool has_few_tokens() const { return tokens_ <= kStreamTokens; }
   // Whether each weight is read once, so that no strip need stay in a cache.
   bool is_one_pass() const {
-    return has_few_tokens() || std::ranges::all_of(parts(), [&](const Part& part) {
-             return tokens_ <= part.loops->stream_group_tokens;
-           });
+    return std::ranges::all_of(parts(),
+                               [&](const Part& part) { return tokens_ <= part.loops->stream_group_tokens; });
   }
   int64_t slots() const { return std::ssize(scratch_) / scratch_bytes_; }
   void* scratch(int task) const { return scratch_.data() + task * scratch_bytes_; }
 
   const char* path() const {
-    if (!parts_[0].product.streams) return "tiled";
+    if (!parts_[0].product.streams)
+      return parts_[0].loops->prepare_paired != nullptr ? "tiled-pairs" : "tiled";
     if (parts_[0].product.staggers) return "stream-staggered";
     return parts_[0].product.prefetches ? "stream" : "stream-unaided";
   }
 
   void prepare_token(const Part& part, Row row, int64_t token) const {
+    if (!part.product.streams && part.loops->prepare_paired != nullptr)
+      return part.loops->prepare_paired(row, columns_, memory_ + part.offset, token, tokens_);
     const int64_t group = part.product.streams ? part.loops->stream_group_tokens : part.loops->group_tokens;
     const int64_t place = token % group, group_start = token - place;
     std::byte* first_block =

@@ -102,8 +102,17 @@ struct BlockActivations {
   int8_t codes[kPhases][kValues];
   float scale;
   // The seed of each sub-block's sum. For a format with a min, the bits of scale * the sum of the codes; for
-  // one with several, the sub-blocks' sums as int16 pairs.
+  // one with several, the sub-blocks' sums: as int16 pairs, or as a byte each of sum >> 7 and then of the
+  // rest.
   int32_t extras[kValues == 32 ? 1 : 16];
+};
+
+// Two tokens' blocks, for smmla. Their bytes take turns in runs of 8, and their floats one by one.
+template <int kValues>
+struct PairedActivations {
+  int8_t codes[1][2 * kValues];
+  float scale[4];
+  int32_t extras[kValues == 32 ? 4 : 16];
 };
 
 }  // namespace kernlet

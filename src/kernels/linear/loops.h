@@ -50,8 +50,8 @@ inline constexpr int kStreamTokens = 4;
 // is as many bands as fit here, or one: small enough for any L2 of 256 KB or more to hold beside the tokens.
 inline constexpr int64_t kStripBytes = int64_t{160} << 10;
 
-// The most that a block of a band can take once decoded, per column.
-inline constexpr int64_t kDecodedBandBytesPerColumn = 45;
+// The most that a block of a band can take once decoded, per column. For smmla its factors are there twice.
+inline constexpr int64_t kDecodedBandBytesPerColumn = first_tuned_target() == Target::neon_base ? 52 : 45;
 
 struct LinearLoops {
   using UsesByteDot = void;
@@ -66,6 +66,9 @@ struct LinearLoops {
     void (*prepare)(Row x, int64_t columns, void* blocks, int64_t group_width);
     // `tokens` starts at a group, and ends at one or at the last token.
     void (*multiply)(const Product& product, Range bands, Range tokens, void* scratch);
+    // If set, tokens that do not stream are written by this instead, in pairs.
+    void (*prepare_paired)(Row x, int64_t columns, void* activations, int64_t token,
+                           int64_t tokens) = nullptr;
   };
 
   Target target;

@@ -2,6 +2,7 @@
 
 #include "kernels/linear/block_product.simd.h"
 #include "kernels/linear/float_product.simd.h"
+#include "kernels/linear/paired_product.simd.h"
 #include "kernels/linear/round_activations.simd.h"
 
 namespace kernlet {
@@ -16,15 +17,25 @@ constexpr LinearLoops::ForFormat float_loops() {
 }
 
 template <class Reader>
+constexpr int kMostPhases = Reader::kIsFull ? 2 : 1;
+
+template <class Reader>
 constexpr LinearLoops::ForFormat block_loops() {
-  return {Reader::kValues,
-          sizeof(typename Reader::Activations),
-          sizeof(BlockActivations < Reader::kValues, Reader::kIsFull ? 2 : 1 >),
-          kBlockTileTokens,
-          kStreamGroupTokens,
-          static_cast<int>(larger(kStreamTokens, most_streamed_groups<Reader>() * kStreamGroupTokens)),
-          round_activations<Reader>,
-          multiply_blocks<Reader>};
+  LinearLoops::ForFormat loops{
+      Reader::kValues,
+      sizeof(typename Reader::Activations),
+      larger(sizeof(BlockActivations<Reader::kValues, kMostPhases<Reader>>),
+             sizeof(PairedActivations<Reader::kValues>) / 2),
+      kBlockTileTokens,
+      kStreamGroupTokens,
+      static_cast<int>(larger(kStreamTokens, most_streamed_groups<Reader>() * kStreamGroupTokens)),
+      round_activations<Reader>,
+      multiply_blocks<Reader>};
+#if defined(KERNLET_HAS_PAIR_DOT)
+  loops.multiply = multiply_blocks_or_pairs<Reader>;
+  loops.prepare_paired = round_paired_activations<Reader>;
+#endif
+  return loops;
 }
 
 }  // namespace

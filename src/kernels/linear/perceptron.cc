@@ -24,7 +24,7 @@ Perceptron::Perceptron(std::span<const Weights* const> layers, Arena& arena) {
     layers_.push_back({{PackedAccess::data(*weights), rows, columns, blocks,
                         prepared != nullptr ? prepared : layers_.back().product.out.data, dense_row(nullptr),
                         dense_row(arena.allocate_array<float>(rows).data()), 0, Epilogue::activate,
-                        Activation::silu, prefetches(format, 1)},
+                        Activation::silu, prefetches(format, 1), /*streams=*/true},
                        format,
                        prepared,
                        ceil_div(rows, kBandRows) * band_bytes(format, columns) / kStreamBytesPerCycle});

@@ -41,8 +41,14 @@ KERNLET_INLINE void round_block(const F32 (&values)[Reader::kValues / kLanes],
 
   if constexpr (Reader::kHasMin && Reader::kSubBlocks == 1) {
     block.extras[0] = __builtin_bit_cast(int32_t, block.scale * static_cast<float>(sums[0]));
+  } else if constexpr (Reader::kHasMin && !native::kHasShortDot) {
+    auto* bytes = reinterpret_cast<unsigned char*>(block.extras);
+    for (int sub = 0; sub < Reader::kSubBlocks; ++sub) {
+      bytes[sub] = static_cast<unsigned char>(sums[sub] >> 7);
+      bytes[Reader::kSubBlocks + sub] = sums[sub] & 127;
+    }
   } else if constexpr (Reader::kHasMin) {
-    for (int pair = 0; pair < Reader::kMinPairs; ++pair) {
+    for (int pair = 0; pair < Reader::kMinWords; ++pair) {
       const int first = pair / 2 * 4 + pair % 2;
       block.extras[pair] = (sums[first] & 0xffff) | sums[first + 2] << 16;
     }

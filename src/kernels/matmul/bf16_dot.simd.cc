@@ -18,7 +18,7 @@ struct PairMath {
   static constexpr int kPhases = 1;
 
   KERNLET_INLINE static native::Words split(native::Words b, int /*phase*/) { return b; }
-  KERNLET_INLINE static native::Floats multiply_add(native::Floats sum, native::Words a, native::Words b,
+  KERNLET_INLINE static native::Floats multiply_add(native::Floats sum, auto a, native::Words b,
                                                     int /*slot*/) {
     return native::dot_bf16(sum, native::Ints(a), native::Ints(b));
   }

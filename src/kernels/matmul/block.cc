@@ -2,6 +2,7 @@
 
 #include "kernels/matmul/block.h"
 
+#include <bit>
 #include <cstring>
 
 namespace kernlet {
@@ -78,9 +79,12 @@ class Block {
     if (plan_.b_source == BSource::columns_in_place)
       return {b.from(k, column_).data, b.column_stride * size, kOnePanel, 0, false};
 
-    const int64_t lane_bytes = element_bytes(math_.sum_type), step_bytes = math_.panel_columns * lane_bytes;
-    Panels packed{scratch_.b, step_bytes, math_.panel_columns,
-                  ceil_div(depth, math_.step_values) * step_bytes + 64, true};
+    // A constant is converted a panel at a time, so there the widths have to divide each other.
+    const int64_t width = kHasTriplePanels && problem_.constant_b
+                              ? std::bit_ceil<uint32_t>(math_.panel_columns)
+                              : math_.panel_columns;
+    const int64_t lane_bytes = element_bytes(math_.sum_type), step_bytes = width * lane_bytes;
+    Panels packed{scratch_.b, step_bytes, width, ceil_div(depth, math_.step_values) * step_bytes + 64, true};
     if (!problem_.constant_b) {
       math_.pack_b(b.from(k, column_), depth, columns_, packed);
       return packed;
@@ -165,7 +169,7 @@ class Block {
   void load_zero_points() const {
     for (int64_t row = 0; row < rows_; ++row) {
       scratch_.row_zeros[row] =
-          shifted_zero(problem_[kAZero].from(row_ + row, 0), problem_[kA].dtype, DType::u8);
+          shifted_zero(problem_[kAZero].from(row_ + row, 0), problem_[kA].dtype, math_.a_bytes);
       scratch_.row_sums[row] = 0;
     }
     for (int64_t column = 0; has_b_zeros_ && column < columns_; ++column) {

@@ -78,11 +78,12 @@ template <class Math, int kRows>
                                  ceil_div(values, Math::kStepValues));
           },
           [&](int c) KERNLET_LAMBDA_INLINE {
-            native::Ints tail{};
-            if (values < kValues)
-              tail = native::load_first(b[c] + step, int(values * sizeof(BStep) / Math::kStepValues));
-            auto steps =
-                load_register(values < kValues ? reinterpret_cast<const BStep*>(&tail) : b[c] + step);
+            const auto load_tail = [&]() KERNLET_LAMBDA_INLINE {
+              const native::Ints tail =
+                  native::load_first(b[c] + step, int(values * sizeof(BStep) / Math::kStepValues));
+              return load_register(reinterpret_cast<const BStep*>(&tail));
+            };
+            auto steps = values < kValues ? load_tail() : load_register(b[c] + step);
             if constexpr (Math::kStepValues == 4) steps ^= flip;
             return Math::split(steps, phase);
           });

@@ -18,8 +18,7 @@ struct FloatMath {
   static constexpr int kPhases = 1;
 
   KERNLET_INLINE static Register<Wide> split(Register<Wide> b, int /*phase*/) { return b; }
-  KERNLET_INLINE static Register<Wide> multiply_add(Register<Wide> sum, Register<Wide> a, Register<Wide> b,
-                                                    int slot) {
+  KERNLET_INLINE static Register<Wide> multiply_add(Register<Wide> sum, auto a, Register<Wide> b, int slot) {
     return native::add_product(sum, a, b, slot);
   }
 };
@@ -78,12 +77,13 @@ void pack_a(const Matrix& a, int64_t rows, int64_t depth, std::byte* to, int64_t
 
 template <class T, class Wide = float>
 constexpr Arithmetic arithmetic() {
-  static_assert(kPanelRegisters * kRegisterLanes<Wide> >= 4, "Scratch pads no narrower panels");
+  constexpr int kColumns = (kPrefersTallTiles ? 3 : kPanelRegisters) * kRegisterLanes<Wide>;
+  static_assert(kColumns >= 4, "Scratch pads no narrower panels");
   return {.target = Target::KERNLET_TARGET,
           .sum_type = sizeof(Wide) == 8 ? DType::f64 : DType::f32,
           .step_values = 1,
           .a_step_bytes = sizeof(Wide),
-          .panel_columns = kPanelRegisters * kRegisterLanes<Wide>,
+          .panel_columns = kColumns,
           .pack_a = pack_a<T, Wide>,
           .pack_b = pack_floats<T, Wide, Wide>,
           .pack_constant = pack_floats<T, Wide, T>,

@@ -1,7 +1,8 @@
-// Exact products of u8 by s8. VNNI multiplies the bytes themselves. Elsewhere maddubs would saturate,
+// Exact products of bytes. VNNI multiplies u8 by s8, and NEON s8 by s8. Elsewhere maddubs would saturate,
 // so A is widened to int16, less its zero point, and B is split into its even and odd bytes.
 
 #include "kernels/matmul/dots.simd.h"
+#include "kernels/matmul/integer_pairs.simd.h"
 #include "kernels/matmul/pack_words.simd.h"
 
 namespace kernlet {
@@ -22,18 +23,25 @@ struct ByteMath {
     if constexpr (native::kHasByteDot) return b;
     return Words(phase == 0 ? native::even_bytes(Ints(b)) : native::odd_bytes(Ints(b)));
   }
-  KERNLET_INLINE static Words multiply_add(Words sum, Words a, Words b, int /*slot*/ = 0) {
-    if constexpr (native::kHasByteDot) return Words(native::SmallDot::add(Ints(sum), Ints(a), Ints(b)));
+  // `a` is a register or a factor.
+  KERNLET_INLINE static Words multiply_add(Words sum, auto a, Words b, int /*slot*/ = 0) {
+#if defined(KERNLET_HAS_BYTE_DOT)
+    using Quads = std::conditional_t<sizeof a == native::kBytes, Ints, decltype(a)>;
+    return Words(native::dot_bytes(Ints(sum), Quads(a), Ints(b)));
+#else
     sum = Words(native::dot_shorts(Ints(sum), Ints(a), Ints(b)));
     // Or GCC reassociates the additions, and spills.
     native::conceal(sum);
     return sum;
+#endif
   }
 };
 
+constexpr DType kPackedA = native::kByteDotIsSigned ? DType::i8 : DType::u8;
+
 void pack_a(const Matrix& a, int64_t rows, int64_t depth, std::byte* to, int64_t stride,
             const ZeroPoints& zeros) {
-  const int32_t flip = sign_flip(a.dtype == DType::i8);
+  const int32_t flip = sign_flip(a.dtype != kPackedA);
   const Ints all = native::splat(-1);
   const Ints last = load_bytes(&all, (depth - 1) % native::kBytes + 1);
   const Words ones = splat_register(0x01010101U);
@@ -107,7 +115,7 @@ KERNLET_INLINE void zip_tile(const Tiles& tiles, int64_t row, int64_t column) {
       outer_product<ByteMath>(
           sums,
           [&](int r) KERNLET_LAMBDA_INLINE {
-            return splat_register(load_as<uint32_t>(a + r * a_stride + phase * kPhaseBytes + k));
+            return native::factor(load_as<uint32_t>(a + r * a_stride + phase * kPhaseBytes + k));
           },
           [&](int c) KERNLET_LAMBDA_INLINE { return ByteMath::split(Words(words[c]), phase); });
     }
@@ -117,7 +125,7 @@ KERNLET_INLINE void zip_tile(const Tiles& tiles, int64_t row, int64_t column) {
 }
 
 void multiply_zipped(const Tiles& tiles) {
-  // Two rows, and on VNNI the row of ones that sums B's columns.
+  // Two rows, and with a byte dot the row of ones that sums B's columns.
   constexpr int kMostRows = native::kHasByteDot ? 3 : 2;
   for (int64_t row = 0; row < tiles.rows; row += kMostRows) {
     with_constant<kMostRows>(tiles.rows - row, [&]<int kRows>() {
@@ -235,6 +243,15 @@ void finish(const Finish& given) {
   (given.out.dtype == DType::f32 ? finish_as<float> : finish_as<uint32_t>)(given);
 }
 
+#if defined(KERNLET_HAS_PAIR_DOT)
+// A lone row would leave half of each smmla idle.
+void multiply_packed(const Tiles& tiles) {
+  tiles.rows == 1 ? multiply_tiles<ByteMath>(tiles) : multiply_integer_pairs(tiles);
+}
+#else
+constexpr Multiply multiply_packed = multiply_tiles<ByteMath>;
+#endif
+
 constexpr Arithmetic kBytes{.target = Target::KERNLET_TARGET,
                             .sum_type = DType::i32,
                             .step_values = 4,
@@ -243,12 +260,13 @@ constexpr Arithmetic kBytes{.target = Target::KERNLET_TARGET,
                             .pack_a = pack_a,
                             .pack_b = pack_words<1>,
                             .pack_constant = pack_words<1>,
-                            .packed = multiply_tiles<ByteMath>,
-                            .constant = multiply_tiles<ByteMath>,
+                            .packed = multiply_packed,
+                            .constant = multiply_packed,
                             .stream = multiply_zipped,
                             .one_row = multiply_one_row,
                             .dots = multiply_dots<ByteMath>,
-                            .finish = finish};
+                            .finish = finish,
+                            .a_bytes = kPackedA};
 
 }  // namespace
 }  // namespace KERNLET_TARGET

@@ -37,8 +37,8 @@ struct Tiles {
   bool unsigned_b;  // of bytes that are read in place
 };
 
-// Integer products are of u8 by s8, so an operand of the other sign is shifted by 128, along with its
-// zero point. These are the shifted zero points, and the sums that take them out again.
+// Integer products are of u8 (on NEON, s8) by s8, so an operand of the other sign is shifted by 128, along
+// with its zero point. These are the shifted zero points, and the sums that take them out again.
 struct ZeroPoints {
   const int32_t* of_rows;
   uint32_t* row_sums;           // of a - zero point; pack_a adds to them
@@ -88,6 +88,7 @@ struct Arithmetic {
   Multiply one_row;   // the same, for one row of A by long rows of B
   Multiply dots;      // B in place, with contiguous columns
   void (*finish)(const Finish&);
+  DType a_bytes = DType::u8;  // of integers: what pack_a shifts A to
 };
 
 struct FloatProductLoops {

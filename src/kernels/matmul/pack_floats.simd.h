@@ -9,7 +9,8 @@
 
 namespace kernlet::KERNLET_TARGET {
 
-template <class From, class To>
+// Whole runs of kRun registers must not straddle panels.
+template <class From, class To, int kRun = 2>
 void pack_by_rows(const Matrix& from, int64_t rows, int64_t columns, const Panels& given) {
   constexpr int kWidth = kRegisterLanes<From>;
   // Rows are short, so the CPU's own prefetcher would start over on each. Four at a time keep more lines of
@@ -17,19 +18,20 @@ void pack_by_rows(const Matrix& from, int64_t rows, int64_t columns, const Panel
   constexpr int64_t kGroup = 4;
   const Panels to = given;
   const int64_t stride = from.column_stride, row_stride = from.row_stride, ahead = kGroup * from.row_bytes();
-  const int64_t whole = stride == 1 ? columns / (2 * kWidth) * (2 * kWidth) : 0;
+  const int64_t whole = stride == 1 ? columns / (kRun * kWidth) * (kRun * kWidth) : 0;
   for (int64_t row = 0; row < rows; row += kGroup) {
     const auto* first = reinterpret_cast<const From*>(from.data) + row * row_stride;
     const int64_t count = smaller(kGroup, rows - row);
-    for (int64_t column = 0; column < whole; column += 2 * kWidth) {
+    for (int64_t column = 0; column < whole; column += kRun * kWidth) {
       std::byte* panel = to.at(row, column, sizeof(To));
       for (int64_t i = 0; i < count; ++i) {
         const From* source = first + i * row_stride + column;
         auto* target = reinterpret_cast<To*>(panel + i * to.step_bytes);
         prefetch(source, ahead);
-        if constexpr (2 * kWidth * sizeof(From) > 64) prefetch(source, ahead + 64);
-        store_register(target, load_register(source));
-        store_register(target + kWidth, load_register(source + kWidth));
+        if constexpr (kRun * kWidth * sizeof(From) > 64) prefetch(source, ahead + 64);
+        KERNLET_UNROLL
+        for (int v = 0; v < kRun; ++v)
+          store_register(target + v * kWidth, load_register(source + v * kWidth));
       }
     }
     for (int64_t i = 0; whole < columns && i < count; ++i) {
@@ -135,8 +137,12 @@ void pack_short_columns(const Matrix& from, int64_t columns, const Panels& given
 // `Wide` is the type that From is computed in.
 template <class From, class Wide, class To>
 void pack_floats(const Matrix& from, int64_t rows, int64_t columns, const Panels& to) {
-  if (from.row_stride != 1 || from.column_stride == 1 || rows == 1)
+  if (from.row_stride != 1 || from.column_stride == 1 || rows == 1) {
+    if constexpr (kHasTriplePanels) {
+      if (to.columns == 3 * kRegisterLanes<Wide>) return pack_by_rows<From, To, 3>(from, rows, columns, to);
+    }
     return pack_by_rows<From, To>(from, rows, columns, to);
+  }
   if (from.column_stride != rows || rows > kShortColumn)
     return pack_by_columns<From, Wide, To>(from, rows, columns, to);
   with_constant<kShortColumn>(

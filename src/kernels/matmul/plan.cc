@@ -318,8 +318,9 @@ const Arithmetic& arithmetic_for(DType dtype) {
 }
 
 bool needs_column_sums(const Problem& problem) {
-  return problem.is_integer() && (problem[kA].dtype == DType::i8 || problem[kAZero].data != nullptr) &&
-         active_loops<IntegerProductLoops>().has_byte_dot;
+  if (!problem.is_integer()) return false;
+  const auto& loops = active_loops<IntegerProductLoops>();
+  return loops.has_byte_dot && (problem[kA].dtype != loops.bytes.a_bytes || problem[kAZero].data != nullptr);
 }
 
 bool sums_in_out(const Problem& problem, const Plan& plan) {

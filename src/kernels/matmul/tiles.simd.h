@@ -19,6 +19,9 @@ inline constexpr int kTileRows = 6;
 // 8 rows by 3 registers is 24 sums too, and reads a B that is not packed a quarter less often.
 inline constexpr int kTallTileRows = 8;
 inline constexpr int kPanelRegisters = native::kRegisters / 8;
+// On NEON that is 8 x 12 floats, and is the tile for a packed B too: each byte from L2 then feeds a third
+// more FMAs. Constants, whose panels 12 does not divide, keep 6 x 16.
+inline constexpr bool kPrefersTallTiles = kHasTriplePanels && native::kRegisters >= 32;
 
 // Whether a tile's sums, its operands and a temporary for each extra phase fit the registers.
 template <class Math, int kRows, int kColumns>
@@ -123,11 +126,12 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
     if (steps >= 64) for_each_sum([&](auto&, Sum* at) KERNLET_LAMBDA_INLINE { prefetch(at, 0); });
   }
 
-  // One pointer serves three rows, as a load can add one stride or two to it.
-  constexpr int kPointers = (kRows + 2) / 3;
+  // One pointer serves three rows, as an x86 load can add one stride or two to it beside an offset. Arm's
+  // cannot, and it has the registers for a pointer each.
+  constexpr int kShared = native::kHasLaneFactors ? 1 : 3, kPointers = ceil_div(kRows, kShared);
   const std::byte* rows[kPointers];
   KERNLET_UNROLL
-  for (int p = 0; p < kPointers; ++p) rows[p] = a + 3 * p * a_stride;
+  for (int p = 0; p < kPointers; ++p) rows[p] = a + kShared * p * a_stride;
   const auto advance = [&]<int kSteps, bool kPrefetches>() KERNLET_LAMBDA_INLINE {
     KERNLET_UNROLL
     for (int step = 0; step < kSteps; ++step) {
@@ -141,11 +145,9 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
         outer_product<Math>(
             sums,
             [&](int r) KERNLET_LAMBDA_INLINE {
-              return splat_register(load_as<AStep>(rows[r / 3] +
-                                                   (r % 3 == 0   ? 0
-                                                    : r % 3 == 1 ? a_stride
-                                                                 : two_strides) +
-                                                   step * sizeof(AStep) + phase * kPhaseBytes));
+              const int64_t offset = r % kShared == 0 ? 0 : r % kShared == 1 ? a_stride : two_strides;
+              return native::factor(
+                  load_as<AStep>(rows[r / kShared] + offset + step * sizeof(AStep) + phase * kPhaseBytes));
             },
             [&](int v) KERNLET_LAMBDA_INLINE {
               constexpr int kPerPanel = kRegisters / kPanels;
@@ -210,8 +212,8 @@ template <class Math, int kRows>
     // Memory gives up to a quarter more to several panels of a constant than to one. A row or two take as
     // many as fit, and more rows as many as make the usual tile.
     constexpr int kPerPanel = kConstantPanelColumns / kWidth;
-    constexpr int kPanels =
-        kRows <= 2 ? smaller(4, (native::kRegisters - 4) / (kRows * kPerPanel)) : kPanelRegisters / kPerPanel;
+    constexpr int kWidest = smaller(16, (native::kRegisters - 4) / kRows);
+    constexpr int kPanels = kRows <= 2 ? smaller(4, kWidest / kPerPanel) : kPanelRegisters / kPerPanel;
     if constexpr (kRows <= kTileRows && kPanels > 1) {
       if (tiles.b.columns == kConstantPanelColumns &&
           tiles.columns - column >= kPanels * kConstantPanelColumns) {
@@ -230,6 +232,15 @@ template <class Math, int kRows>
         continue;
       }
     }
+    if constexpr (kPrefersTallTiles && Math::kStepValues == 1) {
+      const bool is_tall_in_place = kRows == kTallTileRows && !tiles.b.padded && left != 4 * kWidth;
+      if (left >= 3 * kWidth && (tiles.b.columns == 3 * kWidth || is_tall_in_place)) {
+        prefetcher.fetch_portion();
+        tile<Math, kRows, 3>(tiles, a, b, out, left, b_ahead);
+        column += 3 * kWidth;
+        continue;
+      }
+    }
     if constexpr (kTileFits<Math, kRows, 4>) {
       if (left >= 4 * kWidth) {
         prefetcher.fetch_portion();
@@ -237,7 +248,7 @@ template <class Math, int kRows>
         column += 4 * kWidth;
         continue;
       }
-    } else if constexpr (kTileFits<Math, kRows, 3>) {
+    } else if constexpr (kTileFits<Math, kRows, 3> && !kPrefersTallTiles) {
       // Three registers would straddle panels.
       if (!tiles.b.padded && left >= 3 * kWidth && left != 4 * kWidth) {
         tile<Math, kRows, 3>(tiles, a, b, out, left, b_ahead);
@@ -273,7 +284,13 @@ void multiply_tiles(const Tiles& tiles) {
     for (; suits && row + 2 * kTileRows <= tiles.rows; row += 2 * kTileRows)
       sweep<Math, 2 * kTileRows>(tiles, row, prefetcher);
   }
-  if constexpr (Math::kStepValues == 1 && kTileFits<Math, kTallTileRows, 3>) {
+  if constexpr (Math::kStepValues == 1 && kPrefersTallTiles) {
+    const bool suits = tiles.b.columns == 3 * kWidth || !tiles.b.padded;
+    // Up to 12 rows that are left make two even tiles.
+    for (; suits && (tiles.rows - row == kTallTileRows || tiles.rows - row > 2 * kTileRows);
+         row += kTallTileRows)
+      sweep<Math, kTallTileRows>(tiles, row, prefetcher);
+  } else if constexpr (Math::kStepValues == 1 && kTileFits<Math, kTallTileRows, 3>) {
     const int64_t left = tiles.rows - row;
     const bool suits = tiles.b.columns != 4 * kWidth && left < 5 * kTallTileRows && left % kTallTileRows == 0;
     for (; suits && row < tiles.rows; row += kTallTileRows)

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace kernlet::reference {
 namespace {
@@ -31,6 +30,17 @@ Numbers each(Numbers x, double (*function)(double)) {
   return x;
 }
 
+// Adds back what each addition rounded off, so that it can judge f64. Apple Silicon has no wider type.
+double compensated_sum(const Numbers& row) {
+  double sum = 0, lost = 0;
+  for (const double value : row) {
+    const double next = sum + value;
+    lost += std::abs(sum) >= std::abs(value) ? sum - next + value : value - next + sum;
+    sum = next;
+  }
+  return std::isfinite(sum) ? sum + lost : sum;
+}
+
 }  // namespace
 
 Numbers log_softmax(const Numbers& x, size_t length, size_t inner) {
@@ -43,8 +53,7 @@ Numbers softmax(const Numbers& x, size_t length, size_t inner) {
 }
 
 Numbers sum(const Numbers& x, size_t length, size_t inner) {
-  return for_rows(x, length, inner,
-                  [](const Numbers& row) { return std::accumulate(row.begin(), row.end(), 0.0L); });
+  return for_rows(x, length, inner, compensated_sum);
 }
 
 Numbers mean(const Numbers& x, size_t length, size_t inner) {

@@ -1,6 +1,7 @@
+// Memory, files and forks, on Linux and macOS.
+
 #include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,8 +12,6 @@
 
 #include <atomic>
 #include <cerrno>
-#include <cstdio>
-#include <cstdlib>
 #include <system_error>
 
 #include "core/os.h"
@@ -88,57 +87,6 @@ void MappedFile::release(std::span<const std::byte> part) const {
   const auto offset = static_cast<size_t>(part.data() - data_.get());
   const size_t first = offset / kHugePageBytes * kHugePageBytes;
   madvise(data_.get() + first, offset + part.size() - first, MADV_DONTNEED);
-}
-
-#if defined(__linux__)
-
-std::vector<int> allowed_cpus() {
-  std::vector<int> cpus;
-  cpu_set_t mask;
-  if (sched_getaffinity(0, sizeof mask, &mask) != 0) return cpus;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &mask)) cpus.push_back(cpu);
-  }
-  return cpus;
-}
-
-int current_cpu() { return sched_getcpu(); }
-
-void pin(std::thread& thread, int cpu) {
-  cpu_set_t mask;
-  CPU_ZERO(&mask);
-  CPU_SET(cpu, &mask);
-  pthread_setaffinity_np(thread.native_handle(), sizeof mask, &mask);
-}
-
-#else
-
-std::vector<int> allowed_cpus() { return {}; }
-int current_cpu() { return -1; }
-void pin(std::thread&, int) {}
-
-#endif
-
-int64_t l2_cache_bytes() {
-#if defined(_SC_LEVEL2_CACHE_SIZE)
-  return std::max<int64_t>(0, sysconf(_SC_LEVEL2_CACHE_SIZE));
-#else
-  return 0;
-#endif
-}
-
-// Not sysconf, which adds up all the caches of an AMD socket. Nor a stream, since kernels may not allocate.
-int64_t last_level_cache_bytes() {
-  int64_t largest = 0;
-  for (int index = 0;; ++index) {
-    char path[64], kilobytes[24] = {};
-    std::snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/cache/index%d/size", index);
-    const int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return largest;
-    if (read(file, kilobytes, sizeof kilobytes - 1) > 0)
-      largest = std::max<int64_t>(largest, std::strtoll(kilobytes, nullptr, 10) << 10);
-    close(file);
-  }
 }
 
 unsigned fork_generation() {
