@@ -25,7 +25,7 @@ def target(request):
     return request.param.removesuffix("-base").replace("-bf16", "-vnni")
 
 
-@pytest.fixture(params=[name for name in kernlet.available_isas() if not name.endswith(("-vnni", "-bf16"))])
+@pytest.fixture(params=[name for name in kernlet.available_isas() if name.endswith(("portable", "-base"))])
 def base_target(request):
     """The same for the kernels that have no use for a variant: all but the products."""
     kernlet.set_max_isa(request.param)

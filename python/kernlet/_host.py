@@ -2,6 +2,8 @@
 
 import os
 import platform
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +19,15 @@ def proc_field(file: str, name: str) -> str | None:
 
 
 def _cpu() -> str:
+    if sys.platform == "darwin":
+        return subprocess.check_output(
+            ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"], text=True
+        ).strip()
     name = proc_field("cpuinfo", "model name") or platform.processor() or platform.machine()
-    # Virtual machines often hide the model's name, but not its numbers.
-    family = proc_field("cpuinfo", "cpu family")
-    return f"{name} (family {family}, model {proc_field('cpuinfo', 'model')})" if family else name
-
-
-def _last_level_cache() -> int:
-    """In bytes; a common size where the system does not say."""
-    files = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
-    return max((int(file.read_text().strip().removesuffix("K")) << 10 for file in files), default=32 << 20)
+    # Virtual machines often hide the model's name, and Arm's have none, but both have numbers.
+    keys = {"family": "cpu family", "model": "model", "implementer": "CPU implementer", "part": "CPU part"}
+    numbers = [f"{label} {value}" for label, key in keys.items() if (value := proc_field("cpuinfo", key))]
+    return f"{name} ({', '.join(numbers)})" if numbers else name
 
 
 def _cuda() -> dict[str, Any]:
@@ -43,7 +44,8 @@ def describe_host() -> dict[str, Any]:
         "compiler": _core.compiler,
         "system": platform.platform(),
         "cpu": _cpu(),
-        "last_level_cache": _last_level_cache(),
+        # A common size, where the system does not say.
+        "last_level_cache": _core.last_level_cache_bytes() or 32 << 20,
         "affinity": sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None,
         "threads": kernlet.threads(),
         "isa": kernlet.isa(),

@@ -5,7 +5,7 @@ from kernlet._arguments import whole
 
 
 def isa() -> str:
-    """The target in use: "portable", "avx2" or "avx512"."""
+    """The target in use: "portable", "avx2", "avx512" or "neon"."""
     return str(_core.isa())
 
 

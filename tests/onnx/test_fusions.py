@@ -250,7 +250,7 @@ def test_the_default_claim_changes_no_bit_that_quantizers_would_magnify():
     reasons = left(compare("".join(layers), {"x0": X}, BYTE_WEIGHTS, outputs=["x3"], claim="faster"))
     assert [name for name, reason in reasons.items() if "magnify" in reason] == ["a0", "a1"]
     kernlet.matmul_integer(BYTE_WEIGHTS["m"], BYTE_WEIGHTS["m"])
-    assert ("sums0" not in reasons) == ("vnni" in kernlet.last_path())
+    assert ("sums0" not in reasons) == any(name in kernlet.last_path() for name in ("vnni", "neon"))
 
 
 def test_a_chain_keeps_its_literals_and_flags_apart():

@@ -11,9 +11,11 @@ import pytest
 import kernlet
 from command import run
 from kernlet.bench import figures, floors, results, suite, table
-from kernlet.bench.case import KERNLET, Case
+from kernlet.bench.case import KERNLET, CannotRun, Case
+from kernlet.bench.peers import accelerate
 from kernlet.bench.processes import peer_ceiling
 from kernlet.bench.runner import Runner
+from kernlet.bench.workloads import matmul
 from kernlet.cli.bench_run import _rerun_misses
 
 
@@ -123,6 +125,8 @@ def test_a_flagged_case_also_has_the_ratio_of_its_fastest_samples(tmp_path):
         ("avx2-vnni", True, "avx2 avx_vnni", (None, False)),
         ("avx2-vnni", True, "avx2 avx_vnni avx512f", ("avx2-vnni", False)),
         ("avx512-bf16", False, "avx512f amx_tile", ("avx512-bf16", True)),
+        ("neon-dotprod", True, "neon-base neon-dotprod", (None, False)),
+        ("neon-dotprod", True, "neon-base neon-dotprod neon-i8mm", ("neon-dotprod", False)),
     ],
 )
 def test_peers_are_held_to_a_ceiling_and_kept_off_amx(variant, asked, flags, expected):
@@ -324,3 +328,21 @@ def test_a_gpus_floor_is_on_eager_pytorch_and_its_census_adds_up():
         ("combine", "6", "6.00 us", "1.00 us", ""),
         ("all", "8", "16.00 us", "2.00 us", "3.0 MB"),
     ]
+
+
+@pytest.mark.parametrize("system", ["darwin", "linux"])
+def test_accelerate_is_a_peer_on_a_mac_alone(system, monkeypatch):
+    monkeypatch.setattr("sys.platform", system)
+    assert ("accelerate" in suite.load("matmul", [1]).cases[0].peers) == (system == "darwin")
+
+
+def test_accelerate_is_given_the_same_products_and_is_never_another_blas(monkeypatch):
+    kinds = "f(32|64)/(square/64x|transpose-ab|bias-column|batch)"
+    cases = [case for case in suite.load("matmul", [1]).cases if re.search(kinds, case.name)]
+    assert len(cases) >= 5
+    for case in cases:
+        own, theirs = (matmul.prepare(case, who).output() for who in (KERNLET, "accelerate"))
+        assert np.linalg.norm(own - theirs) < case.tolerance * np.linalg.norm(own), case.name
+    monkeypatch.setattr(np, "show_config", lambda mode: {"Build Dependencies": {"blas": {"name": "mkl"}}})
+    with pytest.raises(CannotRun, match="built on mkl"):
+        accelerate.describe()

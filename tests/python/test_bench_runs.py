@@ -67,7 +67,7 @@ def test_a_wrong_kernel_and_a_slowed_one_are_both_reported(tmp_path, monkeypatch
 def test_a_missing_peer_is_named_with_its_remedy_and_fails_the_gate(tmp_path):
     for package in ("onnx", "scipy_openblas32"):
         (tmp_path / f"{package}.py").write_text("raise ImportError")
-    flags = "--filter f64/few-rows/1x64x64 --threads 1 --repeat 1 --gate"
+    flags = "--filter f16/few-rows/1x64x64 --threads 1 --repeat 1 --gate"
     output, errors = run(
         "bench",
         "matmul",
@@ -79,7 +79,7 @@ def test_a_missing_peer_is_named_with_its_remedy_and_fails_the_gate(tmp_path):
     )
     assert "pip install scipy-openblas32" in errors
     assert "pip install onnxruntime" in errors
-    assert "MISSED: f64: no peer ran 1 of its cases" in output
+    assert "MISSED: f16: no peer ran 1 of its cases" in output
 
 
 def test_the_speed_chart_takes_each_peer_at_its_best_fair_setting(tmp_path):

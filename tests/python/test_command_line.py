@@ -8,7 +8,7 @@ import pytest
 
 import kernlet
 from command import run, start
-from cpu import takes_bf16_dot
+from cpu import FOREIGN_ISA, takes_bf16_dot
 from text_models import babbler, reciter, save_with_tokenizer
 
 
@@ -136,6 +136,8 @@ def test_check_covers_every_kernel_and_target():
         ("run nobody/nothing -p Why?", {}, "cannot be downloaded"),
         ("perplexity MODEL missing.txt", {}, "missing.txt"),
         ("info", {"environment": {"KERNLET_MAX_ISA": "avx3"}}, "avx3"),
+        ("info", {"environment": {"KERNLET_MAX_ISA": FOREIGN_ISA}}, "expected one of portable, "),
+        (f"bench matmul --isa {FOREIGN_ISA}", {}, "--isa: another architecture's target"),
         ("info", {"environment": {"KERNLET_THREADS": "many"}}, "KERNLET_THREADS"),
         ("bench --filter nothing", {}, "no case matches"),
         ("bench --threads 1-2", {}, "--threads"),

@@ -42,9 +42,9 @@ def test_linear_with_float_weights(kind, tokens, rows, columns, target):
 
 @pytest.mark.parametrize("kind", ["f16", "bf16"])
 def test_a_large_half_product_stays_on_the_tuned_path_under_the_avx2_ceiling(kind):
-    kernlet.set_max_isa("avx2-base")
-    if kernlet.isa() != "avx2":
+    if "avx2-base" not in kernlet.available_isas():
         pytest.skip("this CPU has no AVX2")
+    kernlet.set_max_isa("avx2-base")
     x = gaussian(1000, 1000).astype(TYPES[kind])
     result = kernlet.linear(x, kernlet.Weights(x))
     assert kernlet.last_path() == f"linear/{kind}/avx2/tiled"
@@ -91,6 +91,8 @@ def test_cached_attention(kv, tolerance, tokens, window, threads, path, base_tar
     assert cache.length == length
     kernlet.set_threads(threads)
     result = kernlet.cached_attention(q, cache, window=window)
+    if kernlet.available_isas()[-1].startswith("neon") and path == "prefill" and kv != "f32":
+        path = "prefill-widened"
     assert kernlet.last_path() == f"cached_attention/{kv}/{base_target}/{path}"
 
     age = np.arange(length - tokens, length)[:, None] - np.arange(length)

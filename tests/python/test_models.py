@@ -12,7 +12,7 @@ import kernlet
 from checkpoints import CONFIGS, Checkpoint, stack_experts
 from command import run_example
 from comparisons import TOKENS, logits_of, relative_error
-from cpu import takes_bf16_dot
+from cpu import takes_bf16_dot, tiled_blocks_path
 from kernlet.bench.workloads.random_models import Shape, write_model
 from mambas import small_mamba
 
@@ -123,7 +123,7 @@ def test_a_q4_k_m_file_with_a_hidden_size_of_576_loads(mixed_file, target):
     formats = {tensor.tensor_type.name for tensor in gguf.GGUFReader(mixed_file).tensors}
     assert formats == {"F32", "Q5_0", "Q8_0", "Q4_K", "Q6_K"}
     quantized = logits_of(mixed_file, TOKENS[:25])
-    assert kernlet.last_path() == f"linear/q8_0/{target}/tiled"
+    assert kernlet.last_path() == f"linear/q8_0/{target}/{tiled_blocks_path()}"
     assert relative_error(quantized, logits_of(mixed_file, TOKENS[:25], weights="f32")) < 5e-2
 
 

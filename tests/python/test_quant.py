@@ -6,6 +6,7 @@ import pytest
 
 import kernlet
 from comparisons import gaussian, relative_error
+from cpu import tiled_blocks_path
 from kernlet._host import proc_field
 from kernlet.bench.workloads.random_blocks import BLOCK_FORMATS, random_rows
 
@@ -81,7 +82,7 @@ def test_linear_is_the_product_with_ggufs_values(format, tokens, path, target):
     weights = kernlet.Weights.from_blocks(blocks, format, (ROWS, COLUMNS))
     x = gaussian(tokens, COLUMNS)
     assert relative_error(kernlet.linear(x, weights), x @ values.T) < 2e-2
-    assert kernlet.last_path() == f"linear/{format}/{target}/{path}"
+    assert kernlet.last_path() == f"linear/{format}/{target}/{path.replace('tiled', tiled_blocks_path())}"
 
     # Rounding leaves these alone: whole numbers, with 127 in every block.
     whole = np.clip(np.rint(x * 40), -127, 127)

@@ -5,10 +5,12 @@ import ctypes
 import llama_cpp
 import numpy as np
 
+from kernlet.bench.peers.llama_cpp import on_the_cpu
+
 
 def logits(path, ids):
     """For every position, with f32 keys and values."""
-    model = llama_cpp.llama_model_load_from_file(bytes(path), llama_cpp.llama_model_default_params())
+    model = llama_cpp.llama_model_load_from_file(bytes(path), on_the_cpu(llama_cpp))
     assert model
     settings = llama_cpp.llama_context_default_params()
     settings.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED

@@ -13,9 +13,12 @@ from kernlet._host import proc_field
 from kernlet.bench import peers
 from kernlet.bench.case import KERNLET
 
-# The CPU's flags that go past each of Kernlet's targets, slowest target first.
+# What goes past each of Kernlet's targets: x86's flags, and on Arm the next variant.
 _BEYOND = {
-    "portable": {"avx"},
+    "portable": {"avx", "neon-base"},
+    "neon-base": {"neon-dotprod"},
+    "neon-dotprod": {"neon-i8mm"},
+    "neon-i8mm": set(),
     "avx2-base": {"avx512f", "avx_vnni"},
     "avx2-vnni": {"avx512f"},
     "avx512-base": {"avx512_vnni"},
@@ -29,12 +32,17 @@ _UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 class Processes:
     def __init__(self, isa: str | None, scratch: Path) -> None:
         self.scratch = scratch
-        self._isa = isa or os.environ.get("KERNLET_MAX_ISA")
-        if isa and isa not in {*_BEYOND, *(variant.partition("-")[0] for variant in _BEYOND)}:
-            raise Error(f"--isa is {isa!r}; expected avx2, avx512, or one of {', '.join(_BEYOND)}")
+        self._isa: str | None = None
         self.host = self.own_job("describe")
+        flags = {*(proc_field("cpuinfo", "flags") or "").split(), *self.host["available_isas"]}
+        # Only peers on x86 have settings that hold them to a target.
+        self._can_hold = "neon-base" not in flags
+        self._isa = isa or os.environ.get("KERNLET_MAX_ISA")
+        if self._isa:
+            self.host = self.job("describe", KERNLET)
+        if fault := self.host.get("cannot_run"):
+            raise Error(fault.replace("KERNLET_MAX_ISA", "--isa") if isa else fault)
         del self.host["threads"]  # each case has its own
-        flags = set((proc_field("cpuinfo", "flags") or "").split())
         self.hold, self.reports_amx = peer_ceiling(self.host["isa_variant"], bool(self._isa), flags)
 
     def job(self, kind: str, contestant: str, threads: int = 1, **details: Any) -> dict[str, Any]:
@@ -47,12 +55,13 @@ class Processes:
         }
         hold = None if contestant == KERNLET or "amx" in peers.options(contestant) else self.hold
         if contestant != KERNLET:
-            environment |= peers.module(contestant).environment(threads, hold)
+            environment |= peers.module(contestant).environment(threads, hold if self._can_hold else None)
         job = {
             "kind": kind,
             "contestant": contestant,
             "threads": threads,
             "hold": hold,
+            "can_hold": hold is not None and self._can_hold,
             "started": time.time(),
         }
         answer = self.scratch / "answer.json"

@@ -122,6 +122,7 @@ class Runner:
                         "saturates": not answer["exact"],
                         "not held": not answer["held"],
                         "AMX": "amx" in peers.options(peer),
+                        "matrix units": peers.library(peer) == "accelerate",
                         "stands in": peers.is_stand_in(peer),
                     }
                     outputs = file(case, "ours"), file(case, "theirs")

@@ -8,6 +8,7 @@ from importlib import import_module, resources
 from typing import Any
 
 from kernlet.bench.case import Case
+from kernlet.bench.peers import exists_here
 
 _FILES = resources.files("kernlet.bench") / "suites"
 NAMES = sorted(file.name.removesuffix(".toml") for file in _FILES.iterdir())
@@ -59,7 +60,7 @@ def load(name: str, threads: list[int], model: str | None = None) -> Suite:
             counts = threads if details.get("measure", "seconds") == "seconds" else threads[-1:]
             if parameters.get("device") == "cuda":
                 counts = [1]
-            peers = tuple(parameters.pop("peers"))
+            peers = tuple(filter(exists_here, parameters.pop("peers")))
             cases += [
                 Case(f"{label}/t{count}", workload.__name__, count, parameters, peers, **details)
                 for count in counts

@@ -90,7 +90,7 @@ def run(job: dict[str, Any]) -> dict[str, Any]:
     kind, contestant = job["kind"], job["contestant"]
     if contestant == KERNLET:
         kernlet.set_threads(job["threads"])
-    held = job["hold"] is None or peers.module(contestant).hold(job["hold"])
+    held = job["hold"] is None or (job["can_hold"] and peers.module(contestant).hold(job["hold"]))
     if kind == "describe":
         return (
             describe_host() if contestant == KERNLET else peers.module(contestant).describe() | {"held": held}

@@ -49,7 +49,7 @@ TopP = Annotated[
     ),
 ]
 Seed = Annotated[int | None, Option(help="Makes sampling repeatable.")]
-Threads = Annotated[int | None, Option(min=1, help="Threads to use.", show_default="the physical cores")]
+Threads = Annotated[int | None, Option(min=1, help="Threads to use.", show_default="the performance cores")]
 Weights = Annotated[
     WeightFormat | None,
     Option(case_sensitive=False, help="Convert the weights at load.", show_default="as stored"),

@@ -9,10 +9,12 @@ One that is a program of its own also has this, and is never asked for an output
 timings(case, contestant, warmup, repeat, max_time)
 """
 
+import sys
 from importlib import import_module
 from typing import Any
 
 _MODULES = {
+    "accelerate": "accelerate",
     "ggml": "llama_cpp",
     "ik_llama.cpp": "ik_llama_cpp",
     "lerobot": "lerobot_policy",
@@ -28,6 +30,11 @@ _MODULES = {
 
 def library(contestant: str) -> str:
     return contestant.partition("+")[0]
+
+
+def exists_here(contestant: str) -> bool:
+    """False for another system's library, which nobody could install."""
+    return library(contestant) != "accelerate" or sys.platform == "darwin"
 
 
 def rival(contestant: str) -> str:

@@ -37,7 +37,14 @@ def _run(case: Case, contestant: str, repetitions: int) -> list[float]:
     given, options = case.parameters, peers.options(contestant)
     if "," in given["path"]:
         raise CannotRun("llama-bench splits a model's path at each comma")
-    flags = {"-m": given["path"], "-t": case.threads, "-r": repetitions, "-o": "json", "-p": given["prompt"]}
+    flags = {
+        "-m": given["path"],
+        "-t": case.threads,
+        "-ngl": 0,
+        "-r": repetitions,
+        "-o": "json",
+        "-p": given["prompt"],
+    }
     flags |= {"-fa": int("flash" in options), "-rtr": int("repack" in options)}
     flags |= (
         {"-n": 0, "-gp": f"{given['depth']},{given['steps']}"} if given["depth"] else {"-n": given["steps"]}

@@ -50,12 +50,22 @@ def hold(target: str) -> bool:
     return not re.search(rf"({_BEYOND[target]})\w* = 1", describe()["build"])
 
 
+_NO_DEVICES = (c_void_p * 1)()
+
+
+def on_the_cpu(llama: Any) -> Any:
+    """A model's settings. By default a Mac's build would take the GPU."""
+    settings = llama.llama_model_default_params()
+    settings.n_gpu_layers, settings.devices = 0, ctypes.addressof(_NO_DEVICES)
+    return settings
+
+
 class LlamaSession:
     """The part of `kernlet.Session` that the benchmark uses."""
 
     def __init__(self, path: str, context: int, threads: int, flash_attention: bool) -> None:
         self._llama = llama = library()
-        model = llama.llama_model_load_from_file(path.encode(), llama.llama_model_default_params())
+        model = llama.llama_model_load_from_file(path.encode(), on_the_cpu(llama))
         if not model:
             raise CannotRun("llama.cpp cannot load the file")
         settings = llama.llama_context_default_params()

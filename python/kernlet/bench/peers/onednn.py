@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from collections.abc import Callable
 from ctypes import byref, c_char, c_float, c_int, c_int64, c_void_p
 from functools import cache, partial
@@ -16,6 +17,11 @@ from kernlet.bench.peers.blas import address, after_bias
 from kernlet.bench.peers.product import Product, is_transposed, leading_dimension
 
 _INSTALL = "install it with `conda create -p DIR -c conda-forge 'onednn=*=omp*'`, and set DNNLROOT to DIR"
+_FILE, _SEARCH_PATH = (
+    ("libdnnl.3.dylib", "DYLD_LIBRARY_PATH")
+    if sys.platform == "darwin"
+    else ("libdnnl.so.3", "LD_LIBRARY_PATH")
+)
 _CEILINGS = {
     "portable": "SSE41",
     "avx2-base": "AVX2",
@@ -40,7 +46,7 @@ class _Argument(ctypes.Structure):
 @cache
 def _library() -> Any:
     try:
-        return ctypes.CDLL("libdnnl.so.3")
+        return ctypes.CDLL(_FILE)
     except OSError as error:
         raise CannotRun(f"{error}: {_INSTALL}") from None
 
@@ -54,7 +60,7 @@ def environment(threads: int, hold: str | None) -> dict[str, str]:
     settings = {"OMP_NUM_THREADS": str(threads), "OMP_PROC_BIND": "spread" if threads > 1 else "false"}
     if root := os.environ.get("DNNLROOT"):
         # It may need the newer C++ and OpenMP libraries that lie beside it.
-        settings["LD_LIBRARY_PATH"] = str(Path(root, "lib"))
+        settings[_SEARCH_PATH] = str(Path(root, "lib"))
     return settings | ({"ONEDNN_MAX_CPU_ISA": _CEILINGS[hold]} if hold else {})
 
 
