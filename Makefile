@@ -20,8 +20,11 @@ PIP := "$(BIN)/python" -m pip --quiet --disable-pip-version-check
 CONFIGURE := "$(BIN)/cmake" --log-level=WARNING -DKERNLET_WERROR=$(WERROR) "-DPython_EXECUTABLE=$(BIN)/python"
 WITH_PLUGIN := "-DONNXRUNTIME_ROOT=$(ONNXRUNTIME_ROOT)"
 BUILD := "$(BIN)/cmake" --build
+INSTALL := sh tools/install_packages.sh
+GOOGLETEST_SOURCE := /usr/src/googletest:googletest
+ARM_BUILD := aarch64-linux-gnu-g++:g++-aarch64-linux-gnu $(GOOGLETEST_SOURCE)
 
-.PHONY: run build onnx build-tests test test-oracles test-cuda bench-cuda cuda test-sanitize test-old-cpus lint format bench microbench wheel googletest headers lerobot clean
+.PHONY: run build onnx build-tests test test-oracles test-cuda bench-cuda cuda test-sanitize test-arm test-old-cpus test-clang cross-compile logits lint format bench microbench wheel googletest headers lerobot clean
 .NOTPARALLEL:
 
 run: build
@@ -65,12 +68,38 @@ $(OWN_NVCC): | .venv/group-headers
 	@echo "Installing the CUDA compiler"
 	@"$(BIN)/python" tools/install_cuda.py .venv/cuda
 
-# The same binary on CPUs without AVX and without AVX-512. Needs qemu-user, which cannot fork a
-# threaded process.
-EMULATED := build/dev/tests/kernlet_tests --gtest_brief=1 --gtest_filter='-*Fork'
-test-old-cpus: build-tests
-	KERNLET_EXPECTED_ISA=portable qemu-x86_64 -cpu Nehalem $(EMULATED)
-	KERNLET_EXPECTED_ISA=avx2-base qemu-x86_64 -cpu Haswell $(EMULATED)
+# This machine's logits, which other architectures and compilers must match bit for bit.
+LOGITS := $(CURDIR)/build/logits.json
+logits: build-tests
+	@rm -f "$(LOGITS)"
+	KERNLET_WRITE_LOGITS="$(LOGITS)" build/dev/tests/kernlet_tests --gtest_brief=1 --gtest_filter='Logits.*'
+
+test-arm: logits
+	@$(INSTALL) $(ARM_BUILD) qemu-aarch64:qemu-user llvm-mca-19:llvm-19
+	$(CONFIGURE) --preset arm
+	$(BUILD) build/arm --target kernlet_tests
+	"$(BIN)/python" tools/estimate_arm.py build/arm
+	KERNLET_EXPECTED_LOGITS="$(LOGITS)" "$(BIN)/python" tools/emulate.py qemu-aarch64 build/arm/tests/kernlet_tests \
+	  cortex-a53=neon-base cortex-a76=neon-dotprod max=neon-i8mm
+
+# The same binary on CPUs without AVX and without AVX-512.
+test-old-cpus: logits
+	@$(INSTALL) qemu-x86_64:qemu-user
+	KERNLET_EXPECTED_LOGITS="$(LOGITS)" "$(BIN)/python" tools/emulate.py qemu-x86_64 build/dev/tests/kernlet_tests \
+	  Nehalem=portable Haswell=avx2-base
+
+test-clang: logits
+	@$(INSTALL) clang++-19:clang-19
+	KERNLET_EXPECTED_LOGITS="$(LOGITS)" $(MAKE) --no-print-directory preset-clang
+
+# Compiled and linked, but not run.
+cross-compile: .venv/group-cross
+	@$(INSTALL) $(GOOGLETEST_SOURCE) llvm-mca-19:llvm-19
+	$(CONFIGURE) --preset macos
+	$(BUILD) build/macos
+	"$(BIN)/python" tools/estimate_arm.py build/macos
+	$(CONFIGURE) --preset windows
+	$(BUILD) build/windows
 
 test-sanitize: preset-asan preset-tsan
 
@@ -80,6 +109,8 @@ preset-%: .venv/installed googletest
 	"$(BIN)/ctest" --test-dir build/$* --verbose
 
 SOURCES = $(shell git ls-files '*.h' '*.cc' '*.cuh' '*.cu')
+# What has, or includes, code that only Arm compiles.
+ARM_SOURCES = $(shell git grep -l -e __aarch64__ -e KERNLET_HAS_PAIR_DOT -- '*.cc')
 
 lint: .venv/installed .venv/group-test .venv/group-lint googletest headers
 	$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
@@ -91,6 +122,11 @@ lint: .venv/installed .venv/group-test .venv/group-lint googletest headers
 	$(BUILD) build/lint --target kernlet_loops kernlet_revision
 	"$(BIN)/python" tools/check_weak_symbols.py build/lint
 	"$(BIN)/python" tools/tidy.py $(CLANG_TIDY) build/lint
+	@$(INSTALL) $(ARM_BUILD)
+	$(CONFIGURE) --preset lint-arm
+	$(BUILD) build/lint-arm --target kernlet_neon_dotprod kernlet_neon_i8mm
+	"$(BIN)/python" tools/check_weak_symbols.py build/lint-arm
+	"$(BIN)/python" tools/tidy.py $(CLANG_TIDY) build/lint-arm $(ARM_SOURCES)
 
 format: .venv/group-lint
 	$(CLANG_FORMAT) -i $(SOURCES)

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the project's files in a build's compilation database: tidy.py CLANG_TIDY BUILD."""
+"""Runs clang-tidy on some or all of the project's files in a build: tidy.py CLANG_TIDY BUILD [FILE...]."""
 
 import json
 import os
@@ -8,15 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+_GCC_FLAGS = "--extra-arg=-Wno-ignored-optimization-argument"
 
 
 def main() -> None:
-    program, build = sys.argv[1:]
+    program, build, *named = sys.argv[1:]
     listed = {
         Path(entry["file"]).resolve()
         for entry in json.loads(Path(build, "compile_commands.json").read_text())
     }
-    files = sorted(
+    files = [Path(name) for name in named] or sorted(
         path
         for path in listed
         if any(path.is_relative_to(ROOT / top) for top in ("src", "tests", "examples", "benchmarks"))
@@ -24,7 +25,7 @@ def main() -> None:
 
     def passes(path: Path) -> bool:
         done = subprocess.run(
-            [program, "--quiet", "-p", build, path], capture_output=True, text=True, check=False
+            [program, "--quiet", "-p", build, _GCC_FLAGS, path], capture_output=True, text=True, check=False
         )
         if done.returncode != 0:
             print(done.stdout or done.stderr, flush=True)
