@@ -5,7 +5,7 @@ import pytest
 
 import kernlet
 from kernlet.onnx._report import first_run
-from onnx_models import build, compare, gaussian, left, options, steps
+from onnx_models import assert_same, build, compare, gaussian, left, options, steps, stock
 
 X = gaussian(2, 9, 48) + 3
 ROWS = {"w": gaussian(48), "b": gaussian(48, seed=1)}
@@ -149,7 +149,12 @@ def test_a_fill_that_scores_could_pass_is_not_a_mask():
 def test_attention_wider_than_the_kernel_takes(dtype, tolerance):
     heads = gaussian(1, 2, 8, 5000, dtype=dtype) / 16
     inputs = {"q": heads, "k": heads, "v": heads, "mask": gaussian(8, dtype=dtype)}
-    assert ("Attention", 5) in steps(compare(ATTENTION, inputs, tolerance=tolerance))
+    report = first_run(build(ATTENTION, inputs), inputs, options(), "all")
+    assert ("Attention", 5) in steps(report)
+    # On Arm the runtime sums f16 in f16, which rows this long cannot bear.
+    wide = {name: value.astype(np.float32) for name, value in inputs.items()}
+    expected = stock(build(ATTENTION, wide)).run(None, wide)
+    assert_same(report.outputs, [each.astype(dtype) for each in expected], tolerance)
 
 
 def test_a_residual_that_is_larger_than_its_shape_says():

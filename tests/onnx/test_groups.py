@@ -71,10 +71,11 @@ def test_half_types_are_not_rounded_between_steps(outputs):
     assert (np.abs(own - exact).max() < 1e-4) == ("scores" not in outputs)
 
 
+# The runtime's node is exact, so its own threads change no bit.
 LAYER = """
     product = MatMul(x, w)
     active = Tanh(product)
-    cut = Softsign(active)
+    cut = ThresholdedRelu(active) {"alpha": -2.0}
     sum = Add(cut, active)
     y = Softmax(sum)
 """

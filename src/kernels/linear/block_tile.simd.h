@@ -46,7 +46,7 @@ struct BlockTile {
 
   // Neoverse cores subtract in half the time that they convert, so there a block's sum is made as a float.
   static constexpr bool kIsBiased =
-      native::kByteDotIsSigned && !Dot::kSumsInShorts && Reader::kSubBlocks == 1 && Reader::kOffset == 0;
+      native::kHasLaneFactors && !Dot::kSumsInShorts && Reader::kSubBlocks == 1 && Reader::kOffset == 0;
   // With sub-blocks, sums and totals fill NEON's registers, and results stay in `out`.
   static constexpr bool kKeepsResultsOut = native::kHasLaneFactors && Reader::kSubBlocks > 1;
 
@@ -117,16 +117,25 @@ struct BlockTile {
     return mins;
   }
 
-  // The float steps. Their order is part of each format's definition.
-  KERNLET_INLINE static F32 add_block(F32 result, I32 total, const Block& w, const Activations& x) {
-    const F32 scale = Reader::scale(w), x_scale = in_lanes(x.scale);
+  // The first of the steps below. Compilers would make all the products of scales first, for which NEON has
+  // no registers left.
+  KERNLET_INLINE static F32 add_by_registers(F32 result, I32 total, F32 scale, F32 x_scale) {
     KERNLET_UNROLL
     for (int p = 0; p < kParts; ++p) {
       const native::Floats exact = kIsBiased ? native::Floats(total.part[p]) - kFloatBias
                                              : __builtin_convertvector(total.part[p], native::Floats);
       result.part[p] = native::fma(exact, scale.part[p] * x_scale.part[p], result.part[p]);
-      // Or compilers make all the products of scales first, for which NEON has no registers left.
-      if constexpr (native::kHasLaneFactors) native::conceal(result.part[p]);
+      native::conceal(result.part[p]);
+    }
+    return result;
+  }
+
+  // The float steps. Their order is part of each format's definition.
+  KERNLET_INLINE static F32 add_block(F32 result, I32 total, const Block& w, const Activations& x) {
+    if constexpr (native::kHasLaneFactors) {
+      result = add_by_registers(result, total, Reader::scale(w), in_lanes(x.scale));
+    } else {
+      result = fma(to_f32(total), Reader::scale(w) * x.scale, result);
     }
     if constexpr (Reader::kHasMin && Reader::kSubBlocks == 1) {
       result = fma(Reader::min(w), in_lanes(x.extras), result);
@@ -158,17 +167,20 @@ struct BlockTile {
 
   // Panels are `blocks` blocks long and follow each other. `out` is [token][row].
   [[gnu::noinline]] static void multiply(const Block* w, const Activations* x, int64_t blocks, float* out) {
-    using Results = F32[kTokens][kPanels];
-    Results held;
-    Results* results = kKeepsResultsOut ? reinterpret_cast<Results*>(out) : &held;
-    for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { (*results)[t][p] = splat(0.0F); });
-    for (int64_t block = 0; block < blocks; ++block, ++w, x += kTokens) {
-      if constexpr (kKeepsResultsOut) native::conceal_address(results);
-      advance(w, blocks, x, *results);
+    if constexpr (kKeepsResultsOut) {
+      auto* results = reinterpret_cast<F32(*)[kTokens][kPanels]>(out);
+      for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { (*results)[t][p] = splat(0.0F); });
+      for (int64_t block = 0; block < blocks; ++block, ++w, x += kTokens) {
+        native::conceal_address(results);
+        advance(w, blocks, x, *results);
+      }
+    } else {
+      F32 results[kTokens][kPanels];
+      for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { results[t][p] = splat(0.0F); });
+      for (int64_t block = 0; block < blocks; ++block, ++w, x += kTokens) advance(w, blocks, x, results);
+      for_each_cell([&](int t, int p)
+                        KERNLET_LAMBDA_INLINE { store(out + (t * kPanels + p) * kLanes, results[t][p]); });
     }
-    if constexpr (kKeepsResultsOut) return;
-    for_each_cell([&](int t, int p)
-                      KERNLET_LAMBDA_INLINE { store(out + (t * kPanels + p) * kLanes, held[t][p]); });
   }
 };
 
