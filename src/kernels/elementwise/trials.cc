@@ -18,13 +18,13 @@ Numbers expected_of(const std::vector<ConstView>& operands, std::span<const Chai
   std::vector<Numbers> values;
   values.reserve(operands.size() + steps.size());
   for (const ConstView& operand : operands) values.push_back(numbers_of(operand, out.shape));
-  for (const auto& [function, taken] : steps) {
+  for (const auto& step : steps) {
     Numbers result(out.shape.product());
-    const auto operand = [&, function = function, taken = taken](int index, size_t i) {
-      return index < arity(info(function).form) ? values[taken[index]][i] : 0;
+    const auto operand = [&](int index, size_t i) {
+      return index < arity(info(step.function).form) ? values[step.operands[index]][i] : 0;
     };
     for (size_t i = 0; i < result.size(); ++i)
-      result[i] = reference::elementwise(function, operand(0, i), operand(1, i), operand(2, i));
+      result[i] = reference::elementwise(step.function, operand(0, i), operand(1, i), operand(2, i));
     values.push_back(result);
   }
   // Arithmetic on half types is in f32.
