@@ -11,10 +11,9 @@ namespace kernlet::KERNLET_TARGET {
 
 inline constexpr int kBandPanels = kBandRows / kLanes;
 
-// AVX-512: 32 rows x 6 tokens keeps 12 integer and 12 float sums in 32 registers. AVX2: 16 x 6 keeps
-// the 12 integer sums in 16, and the float ones, touched once a block, in L1. NEON: 16 x 3 keeps 12 of each
-// in
-// 32. Portable has registers for one.
+// AVX-512: 32 rows x 6 tokens keeps 12 integer and 12 float sums in 32 registers, as 16 x 3 does on NEON.
+// AVX2: 16 x 6 keeps the 12 integer sums in 16, and the float ones, touched once a block, in L1. Portable has
+// registers for one.
 inline constexpr int kBlockTilePanels = kParts == 1 ? 2 : 1;
 inline constexpr int kBlockTileTokens = kParts <= 2 ? 6 : native::kRegisters >= 32 ? 3 : 1;
 
