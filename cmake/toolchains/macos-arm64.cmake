@@ -6,5 +6,5 @@ set(KERNLET_ARM_BASELINE -mcpu=apple_m1)
 include("${CMAKE_CURRENT_LIST_DIR}/zig.cmake")
 # CMake insists on this tool, which only installing a shared library would call.
 find_program(CMAKE_INSTALL_NAME_TOOL false)
-# Zig's <float.h> defines nothing if <cmath> came first, and GoogleTest needs it.
-set(CMAKE_CXX_FLAGS_INIT "-include float.h")
+# Zig's <float.h> defines nothing if <cmath> came first, and GoogleTest needs these.
+set(CMAKE_CXX_FLAGS_INIT "-DFLT_MAX=__FLT_MAX__ -DDBL_MAX=__DBL_MAX__")
