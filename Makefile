@@ -79,6 +79,7 @@ test-arm: logits
 	$(CONFIGURE) --preset arm
 	$(BUILD) build/arm --target kernlet_tests
 	"$(BIN)/python" tools/estimate_arm.py build/arm
+	"$(BIN)/python" tools/check_arm_dispatch.py build/arm/tests/kernlet_tests
 	KERNLET_EXPECTED_LOGITS="$(LOGITS)" "$(BIN)/python" tools/emulate.py qemu-aarch64 build/arm/tests/kernlet_tests \
 	  cortex-a53=neon-base cortex-a76=neon-dotprod max=neon-i8mm
 

@@ -75,14 +75,17 @@ def loops(variant: str) -> Iterator[Loop]:
             )
 
 
+def short_name(function: str) -> str:
+    return re.sub(r"(kernlet|neon_\w+|\(anonymous namespace\))::", "", function).replace(" >", ">")
+
+
 def parse(disassembly: str) -> dict[str, Listing]:
     """Each function's instructions, by its name without namespaces."""
     functions: dict[str, Listing] = {}
     listing: Listing = []
     for line in disassembly.splitlines():
         if header := _FUNCTION.match(line):
-            name = re.sub(r"(kernlet|neon_\w+|\(anonymous namespace\))::", "", header[1]).replace(" >", ">")
-            listing = functions[name] = []
+            listing = functions[short_name(header[1])] = []
         elif instruction := _INSTRUCTION.match(line):
             listing.append((int(instruction[1], 16), instruction[2].replace("\t", " ")))
     return functions
