@@ -91,16 +91,17 @@ std::set<int> atom_cpus(const fs::path& root) {
 // of a chip with three kinds at two thirds or over.
 std::vector<int> fast_cpus(std::span<const int> cpus, const fs::path& root) {
   const std::set<int> atoms = atom_cpus(root);
-  const auto capacity = [&](int cpu) {
+  std::vector<int> capacities;
+  for (const int cpu : cpus) {
     int rating = 1024;
     std::ifstream(folder_of(cpu, root) / "cpu_capacity") >> rating;
-    return atoms.contains(cpu) ? 0 : rating;
-  };
-  int best = 0;
-  for (const int cpu : cpus) best = std::max(best, capacity(cpu));
+    capacities.push_back(atoms.contains(cpu) ? 0 : rating);
+  }
+  const auto best = std::ranges::max_element(capacities);
   std::vector<int> fast;
-  std::ranges::copy_if(cpus, std::back_inserter(fast),
-                       [&](int cpu) { return 5 * capacity(cpu) >= 3 * best; });
+  for (size_t index = 0; index < cpus.size(); ++index) {
+    if (5 * capacities[index] >= 3 * *best) fast.push_back(cpus[index]);
+  }
   return fast;
 }
 

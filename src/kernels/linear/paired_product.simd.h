@@ -93,8 +93,7 @@ void round_paired_activations(Row x, int64_t columns, void* activations, int64_t
   for (int64_t first = 0; first < blocks; first += kAtOnce) {
     typename Reader::Activations rounded[kAtOnce];
     const int64_t count = smaller(kAtOnce, blocks - first);
-    round_activations<Reader>(advanced(x, first * Reader::kValues * x.stride), count * Reader::kValues,
-                              rounded, 1);
+    round_activations<Reader>(tail_of(x, first * Reader::kValues), count * Reader::kValues, rounded, 1);
     for (int64_t block = 0; block < count; ++block, pair += group_pairs) {
       join_pair<Reader>(rounded[block], *pair, token % 2);
       if (token % 2 == 0 && token + 1 == tokens) join_pair<Reader>(rounded[block], *pair, 1);
