@@ -109,7 +109,7 @@ preset-%: .venv/installed googletest
 	$(BUILD) build/$*
 	"$(BIN)/ctest" --test-dir build/$* --verbose
 
-SOURCES = $(shell git ls-files '*.h' '*.cc' '*.cuh' '*.cu')
+SOURCES = $(shell git ls-files '*.h' '*.c' '*.cc' '*.cuh' '*.cu')
 # What has, or includes, code that only Arm compiles.
 ARM_SOURCES = $(shell git grep -l -e __aarch64__ -e KERNLET_HAS_PAIR_DOT -- '*.cc')
 

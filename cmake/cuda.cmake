@@ -24,8 +24,7 @@ target_compile_options(kernlet_cuda_kernels PRIVATE -fmad=false -Xcompiler=-Wall
 add_library(kernlet_cuda_runtime OBJECT ${cuda_sources})
 target_link_libraries(kernlet_cuda_runtime PRIVATE kernlet_options CUDA::toolkit)
 
-target_sources(kernlet PRIVATE $<TARGET_OBJECTS:kernlet_cuda_kernels> $<TARGET_OBJECTS:kernlet_cuda_runtime>)
-set_target_properties(kernlet PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
+list(APPEND objects $<TARGET_OBJECTS:kernlet_cuda_kernels> $<TARGET_OBJECTS:kernlet_cuda_runtime>)
 # The static runtime looks for the driver only when it is called, so a machine without one gets an error.
-target_link_libraries(kernlet PRIVATE CUDA::cudart_static CUDA::cublas)
+list(APPEND system_libraries CUDA::cudart_static CUDA::cublas)
 set(CMAKE_INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR}")

@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
 
 if(KERNLET_BUILD_PYTHON)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 endif()
 
 # Sets `variable` to the folder of an installed Python package, or to nothing.

@@ -1,8 +1,10 @@
-foreach(example linear matmul generate control_loop)
-  add_executable(example_${example} ${example}.cc)
-  target_link_libraries(example_${example} PRIVATE kernlet::kernlet kernlet_options)
+enable_language(C)
+foreach(source linear.cc matmul.cc generate.cc control_loop.cc generate_in_c.c)
+  cmake_path(GET source STEM example)
+  add_executable(example_${example} ${source})
+  target_link_libraries(example_${example} PRIVATE kernlet::kernlet kernlet_warnings)
 endforeach()
-# The Python tests run the last two, since they need models.
+# The Python tests run the last three, since they need models.
 add_test(NAME example_linear COMMAND example_linear)
 set_tests_properties(example_linear PROPERTIES PASS_REGULAR_EXPRESSION "^32 from linear/q4_0/")
 add_test(NAME example_matmul COMMAND example_matmul)

@@ -15,8 +15,8 @@ int main(int argc, char** argv) {
   try {
     const kernlet::LanguageModel model(argv[1]);
     kernlet::Session session = model.session();
-    kernlet::Sampler sampler(model.info().vocabulary, {});
-    std::vector<float> logits(model.info().vocabulary);
+    kernlet::Sampler sampler(model.info().vocab_size, {});
+    std::vector<float> logits(model.info().vocab_size);
 
     std::vector<int32_t> ids;
     for (int index = 2; index < argc; ++index) ids.push_back(std::stoi(argv[index]));

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["core", "simd", "kernels", "backends", "formats", "models", "loaders", "onnx", "bindings"]
-# Models are wiring only, and know nothing of files. The plugin and the module are built apart.
-HIDDEN = {"models": {"formats"}, "bindings": {"onnx"}}
+LAYERS = ["core", "simd", "kernels", "backends", "formats", "models", "loaders", "capi", "onnx", "bindings"]
+# Models are wiring only, and know nothing of files. The three front ends know nothing of each other.
+HIDDEN = {"models": {"formats"}, "onnx": {"capi"}, "bindings": {"capi", "onnx"}}
 # Public headers that do not belong to the kernels.
 PUBLIC_LAYERS = {
-    "core": ("cpu", "device", "error", "executor", "half", "view"),
+    "core": ("cpu", "device", "error", "executor", "export", "half", "version", "view"),
     "backends": ("cuda",),
     "models": ("diffusion_policy", "flow_head", "language_model", "policy", "sampler"),
+    "capi": ("c_api",),
 }
 
 _INCLUDE = re.compile(r'^#include [<"](.+)[>"]', re.MULTILINE)

@@ -29,19 +29,20 @@ struct AttentionOptions {
 };
 
 /// Enough for any number of queries and keys on `threads` threads. With less, fewer threads are used.
-int64_t attention_workspace_bytes(int64_t key_width, int64_t value_width, int threads);
+KERNLET_API int64_t attention_workspace_bytes(int64_t key_width, int64_t value_width, int threads);
 
 /// out = softmax(scale * q @ k.T + mask) @ v, for views of [batch, heads, tokens, width]. `k` and `v` may
 /// have fewer heads, each shared by a run of the queries'. A query that sees no key gives zeros. `out` may be
 /// `q`.
-void attention(const ConstView& q, const ConstView& k, const ConstView& v, const AttentionOptions& options,
-               const View& out, Workspace workspace, Executor& executor = default_executor());
+KERNLET_API void attention(const ConstView& q, const ConstView& k, const ConstView& v,
+                           const AttentionOptions& options, const View& out, Workspace workspace,
+                           Executor& executor = default_executor());
 
 /// int8 keeps one f32 scale for each key and each value of each head.
 enum class KvType : uint8_t { f32, f16, int8 };
 
-std::string_view name(KvType type);
-KvType parse_kv_type(std::string_view name);
+KERNLET_API std::string_view name(KvType type);
+KERNLET_API KvType parse_kv_type(std::string_view name);
 
 struct KvShape {
   int64_t heads = 0;
@@ -51,7 +52,7 @@ struct KvShape {
 };
 
 /// The keys and values of one sequence, in the layout that cached_attention() reads.
-class KvCache {
+class KERNLET_API KvCache {
  public:
   /// Lives in `storage` if any is lent, which must outlive the cache, else in new memory.
   explicit KvCache(const KvShape& shape, std::span<std::byte> storage = {});
@@ -84,11 +85,12 @@ struct CachedAttentionOptions {
 };
 
 /// Enough for any number of tokens on `threads` threads. With less, fewer threads are used.
-int64_t cached_attention_workspace_bytes(const KvShape& shape, int64_t query_heads, int threads);
+KERNLET_API int64_t cached_attention_workspace_bytes(const KvShape& shape, int64_t query_heads, int threads);
 
 /// Causal attention for the last tokens appended to `cache`. Queries and out are [tokens, heads,
 /// head_dim], where each run of heads / cache.shape().heads query heads shares one key head.
-void cached_attention(const ConstView& queries, const KvCache& cache, const CachedAttentionOptions& options,
-                      const View& out, Workspace workspace, Executor& executor = default_executor());
+KERNLET_API void cached_attention(const ConstView& queries, const KvCache& cache,
+                                  const CachedAttentionOptions& options, const View& out, Workspace workspace,
+                                  Executor& executor = default_executor());
 
 }  // namespace kernlet

@@ -34,7 +34,7 @@ struct ConvWeightsOptions {
 /// kernel]. Immutable; copies share memory.
 ///
 /// Packing goes into `storage` if any is lent, which must outlive the weights, else into new memory.
-class ConvWeights {
+class KERNLET_API ConvWeights {
  public:
   explicit ConvWeights(const ConstView& weight, const ConvWeightsOptions& options = {},
                        std::span<std::byte> storage = {}, Executor& executor = default_executor());
@@ -54,19 +54,20 @@ class ConvWeights {
 
 /// Both are for any of the three convolutions, with one of `axes` for each axis of the kernel. With less
 /// workspace, fewer threads are used.
-Dims conv_shape(const Dims& x, const ConvWeights& weights, std::span<const WindowAxis> axes);
-int64_t conv_workspace_bytes(const Dims& x, const ConvWeights& weights, std::span<const WindowAxis> axes,
-                             int threads);
+KERNLET_API Dims conv_shape(const Dims& x, const ConvWeights& weights, std::span<const WindowAxis> axes);
+KERNLET_API int64_t conv_workspace_bytes(const Dims& x, const ConvWeights& weights,
+                                         std::span<const WindowAxis> axes, int threads);
 
 /// `bias` is [out], or {}.
-void conv1d(const ConstView& x, const ConvWeights& weights, const ConstView& bias, const WindowAxis& axis,
-            const View& out, Workspace workspace, Executor& executor = default_executor());
-void conv_transpose1d(const ConstView& x, const ConvWeights& weights, const ConstView& bias,
-                      const WindowAxis& axis, const View& out, Workspace workspace,
-                      Executor& executor = default_executor());
-void conv2d(const ConstView& x, const ConvWeights& weights, const ConstView& bias,
-            const std::array<WindowAxis, 2>& axes, const View& out, Workspace workspace,
-            Executor& executor = default_executor());
+KERNLET_API void conv1d(const ConstView& x, const ConvWeights& weights, const ConstView& bias,
+                        const WindowAxis& axis, const View& out, Workspace workspace,
+                        Executor& executor = default_executor());
+KERNLET_API void conv_transpose1d(const ConstView& x, const ConvWeights& weights, const ConstView& bias,
+                                  const WindowAxis& axis, const View& out, Workspace workspace,
+                                  Executor& executor = default_executor());
+KERNLET_API void conv2d(const ConstView& x, const ConvWeights& weights, const ConstView& bias,
+                        const std::array<WindowAxis, 2>& axes, const View& out, Workspace workspace,
+                        Executor& executor = default_executor());
 
 struct PoolOptions {
   /// The window's size along one axis or two.
@@ -78,14 +79,14 @@ struct PoolOptions {
   bool count_padding = true;
 };
 
-Dims pool_shape(const Dims& x, const PoolOptions& options);
-int64_t pool_workspace_bytes(const Dims& x, const PoolOptions& options, int threads);
+KERNLET_API Dims pool_shape(const Dims& x, const PoolOptions& options);
+KERNLET_API int64_t pool_workspace_bytes(const Dims& x, const PoolOptions& options, int threads);
 
 /// NaN where a window holds one.
-void max_pool(const ConstView& x, const PoolOptions& options, const View& out, Workspace workspace,
-              Executor& executor = default_executor());
-void avg_pool(const ConstView& x, const PoolOptions& options, const View& out, Workspace workspace,
-              Executor& executor = default_executor());
+KERNLET_API void max_pool(const ConstView& x, const PoolOptions& options, const View& out,
+                          Workspace workspace, Executor& executor = default_executor());
+KERNLET_API void avg_pool(const ConstView& x, const PoolOptions& options, const View& out,
+                          Workspace workspace, Executor& executor = default_executor());
 
 inline constexpr int kMaxCausalWidth = 16;
 
@@ -94,7 +95,8 @@ inline constexpr int kMaxCausalWidth = 16;
 ///
 /// `state` is {} for zeros, or holds the width - 1 tokens before `x`, and is left holding its last. One token
 /// is a single step, with the same bits.
-void causal_conv1d(const ConstView& x, const ConstView& weight, const ConstView& bias, const View& state,
-                   bool silu, const View& out, Executor& executor = default_executor());
+KERNLET_API void causal_conv1d(const ConstView& x, const ConstView& weight, const ConstView& bias,
+                               const View& state, bool silu, const View& out,
+                               Executor& executor = default_executor());
 
 }  // namespace kernlet

@@ -9,14 +9,14 @@
 namespace kernlet {
 
 /// out = x, broadcast to the shape of `out`. Strides make it a transpose, a slice or a fill.
-void copy(const ConstView& x, const View& out, Executor& executor = default_executor());
+KERNLET_API void copy(const ConstView& x, const View& out, Executor& executor = default_executor());
 
 /// Cuts `x` along an axis into parts of the outputs' sizes.
-void split(const ConstView& x, int axis, std::span<const View> outputs,
-           Executor& executor = default_executor());
+KERNLET_API void split(const ConstView& x, int axis, std::span<const View> outputs,
+                       Executor& executor = default_executor());
 
 /// Joins `parts` along an axis.
-void concat(std::span<const ConstView> parts, int axis, const View& out,
-            Executor& executor = default_executor());
+KERNLET_API void concat(std::span<const ConstView> parts, int axis, const View& out,
+                        Executor& executor = default_executor());
 
 }  // namespace kernlet

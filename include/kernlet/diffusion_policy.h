@@ -13,7 +13,7 @@ namespace kernlet {
 
 enum class Scheduler : uint8_t { ddpm, ddim };
 
-struct SampleOptions {
+struct DiffusionOptions {
   /// The starting sample, [horizon, action], and DDPM's draws, [steps, horizon, action]. Each is drawn if it
   /// is empty. DDIM does not use the second, nor does DDPM's last step.
   std::span<const float> noise = {};
@@ -52,12 +52,12 @@ struct DiffusionInfo {
 class DiffusionState;
 
 /// A LeRobot Diffusion Policy, with its history and its queue of actions. It allocates at load, and again
-/// only if its executor grows wider. It serves one thread at a time. A call that throws leaves it as it was,
-/// and no call gives a value that is not finite.
-class DiffusionPolicy {
+/// only if its executor grows wider. It refuses a second call during one. A call that throws leaves it as it
+/// was, and no call gives a value that is not finite.
+class KERNLET_API DiffusionPolicy {
  public:
-  /// `folder` is as LeRobot saved it. The executor must outlive the policy.
-  explicit DiffusionPolicy(const std::filesystem::path& folder, const PolicyOptions& options = {},
+  /// `source` is a folder as LeRobot saved it. The executor must outlive the policy.
+  explicit DiffusionPolicy(const std::filesystem::path& source, const PolicyOptions& options = {},
                            Executor& executor = default_executor());
   DiffusionPolicy(DiffusionPolicy&&) noexcept;
   DiffusionPolicy& operator=(DiffusionPolicy&&) noexcept;
@@ -70,12 +70,13 @@ class DiffusionPolicy {
                std::span<float> out);
   /// A whole chunk, [horizon, action], still normalized. A seed restarts the policy's generator, which is
   /// otherwise seeded at random.
-  void sample(std::span<const float> condition, std::span<float> out, const SampleOptions& options = {},
+  void sample(std::span<const float> condition, std::span<float> out, const DiffusionOptions& options = {},
               std::optional<uint64_t> seed = {});
 
   /// From a raw observation to the next raw action. It plans a new chunk when none are queued. Keys that
   /// the policy does not use are ignored.
-  void act(std::span<const Observed> observation, std::span<float> action, const SampleOptions& options = {});
+  void act(std::span<const Observed> observation, std::span<float> action,
+           const DiffusionOptions& options = {});
   int64_t queued_actions() const;
   /// Forgets the history and the queue, for a new episode. A seed makes that episode's draws repeatable.
   void reset(std::optional<uint64_t> seed = {});

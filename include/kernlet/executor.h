@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "kernlet/export.h"
+
 namespace kernlet {
 
 /// One share of a kernel call. It never throws, and never waits for another task.
@@ -13,7 +15,7 @@ struct Task {
 };
 
 /// Where kernels get their threads. Implement it to lend a pool of your own.
-class Executor {
+class KERNLET_API Executor {
  public:
   Executor() = default;
   Executor(const Executor&) = delete;
@@ -28,9 +30,11 @@ class Executor {
 
 inline constexpr int kMaxThreads = 1024;
 
+class Crew;
+
 /// The built-in pool. The caller is one of its threads. A call made while the pool is busy, from a
 /// task or from another thread, runs on its caller alone. The pool works in the child of a fork.
-class ThreadPool final : public Executor {
+class KERNLET_API ThreadPool final : public Executor {
  public:
   explicit ThreadPool(int threads);
   ~ThreadPool() override;
@@ -41,17 +45,16 @@ class ThreadPool final : public Executor {
   void resize(int threads);
 
  private:
-  class Crew;
   Crew& crew();
 
   std::atomic<int> width_;
   std::atomic<Crew*> crew_;
 };
 
-/// The process's pool: KERNLET_THREADS wide, or else as wide as the physical cores that the affinity
-/// mask and the cgroup quota allow.
-Executor& default_executor();
-int threads();
-void set_threads(int count);
+/// The process's pool: KERNLET_THREADS wide, or else as wide as the physical performance cores that the
+/// affinity mask and the cgroup quota allow.
+KERNLET_API Executor& default_executor();
+KERNLET_API int threads();
+KERNLET_API void set_threads(int count);
 
 }  // namespace kernlet

@@ -27,9 +27,9 @@ struct FlowNetwork;
 class FlowState;
 
 /// Carries noise to an action, all at once or a few steps at a time, with the same bits. It allocates when
-/// created, and again only if its executor grows wider. It keeps its head alive, and serves one thread at a
-/// time. A call that refuses its arguments leaves it as it was.
-class FlowSampler {
+/// created, and again only if its executor grows wider. It keeps its head alive, and refuses a second call
+/// during one. A call that refuses its arguments leaves it as it was.
+class KERNLET_API FlowSampler {
  public:
   FlowSampler(FlowSampler&&) noexcept;
   FlowSampler& operator=(FlowSampler&&) noexcept;
@@ -55,7 +55,7 @@ class FlowSampler {
 };
 
 /// A flow-matching head's immutable weights. Copies share them, and any number of threads may run samplers.
-class FlowHead {
+class KERNLET_API FlowHead {
  public:
   /// `source` is a safetensors file, or a folder with model.safetensors.
   explicit FlowHead(const std::filesystem::path& source, const PolicyOptions& options = {},

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "kernlet/export.h"
+
 namespace kernlet {
 
 /// IEEE 754 binary16, for storage.
@@ -14,11 +16,11 @@ struct BFloat16 {
   uint16_t bits;
 };
 
-float to_float(Float16 value);
-float to_float(BFloat16 value);
+KERNLET_API float to_float(Float16 value);
+KERNLET_API float to_float(BFloat16 value);
 
 /// Both round to nearest, ties to even, whatever the rounding mode. A NaN stays a NaN.
-Float16 to_float16(float value);
-BFloat16 to_bfloat16(float value);
+KERNLET_API Float16 to_float16(float value);
+KERNLET_API BFloat16 to_bfloat16(float value);
 
 }  // namespace kernlet

@@ -16,3 +16,4 @@
 #include "kernlet/reduce.h"
 #include "kernlet/rope.h"
 #include "kernlet/scan.h"
+#include "kernlet/version.h"

@@ -9,6 +9,7 @@
 
 #include "kernlet/attention.h"
 #include "kernlet/device.h"
+#include "kernlet/error.h"
 #include "kernlet/linear.h"
 
 namespace kernlet {
@@ -29,8 +30,8 @@ struct ModelOptions {
 
 struct ModelInfo {
   std::string family;
-  int64_t vocabulary = 0;
-  int64_t hidden = 0;
+  int64_t vocab_size = 0;
+  int64_t hidden_size = 0;
   int64_t layers = 0;
   /// The largest int64_t for Mamba, which has no such length.
   int64_t trained_context = 0;
@@ -48,19 +49,20 @@ struct Network;
 class SequenceState;
 
 /// One sequence. It allocates when created, and again only if its executor grows wider. It keeps
-/// its model alive, and serves one thread at a time. A call that throws leaves it as it was.
-class Session {
+/// its model alive. It serves one call at a time: a second, from another thread or from `progress`, throws. A
+/// call that throws leaves it as it was.
+class KERNLET_API Session {
  public:
   Session(Session&&) noexcept;
   Session& operator=(Session&&) noexcept;
   ~Session();
 
-  /// Appends `ids`. `logits` receives [n, vocabulary] for the last n of them, where its size sets n.
+  /// Appends `ids`. `logits` receives [n, vocab_size] for the last n of them, where its size sets n.
   void feed(std::span<const int32_t> ids, std::span<float> logits, const Progress& progress = {});
 
-  /// The same, giving the final hidden states, [n, hidden], in place of logits.
+  /// The same, giving the final hidden states, [n, hidden_size], in place of logits.
   void hidden(std::span<const int32_t> ids, std::span<float> states, const Progress& progress = {});
-  /// The same from embeddings, [tokens, hidden], in place of ids.
+  /// The same from embeddings, [tokens, hidden_size], in place of ids.
   void hidden(const ConstView& embeddings, std::span<float> states, const Progress& progress = {});
 
   int64_t context() const;
@@ -77,7 +79,7 @@ class Session {
 };
 
 /// Immutable weights. Copies share them, and any number of threads may run sessions of one model.
-class LanguageModel {
+class KERNLET_API LanguageModel {
  public:
   /// `source` is a GGUF file, or a Hugging Face folder with config.json and safetensors.
   explicit LanguageModel(const std::filesystem::path& source, const ModelOptions& options = {},
@@ -88,7 +90,7 @@ class LanguageModel {
   Session session(const SessionOptions& options = {}, Executor& executor = default_executor()) const;
 
   /// Appends ids[i] to sessions[i], which are up to 1024 different sessions of this model. They share each
-  /// read of the weights, except in Mamba. `logits` receives [sessions, vocabulary], with the bits that
+  /// read of the weights, except in Mamba. `logits` receives [sessions, vocab_size], with the bits that
   /// feed() gives. It runs on the first session's executor, and allocates nothing. If it throws, no session
   /// has changed.
   void step(std::span<Session* const> sessions, std::span<const int32_t> ids, std::span<float> logits) const;

@@ -15,7 +15,7 @@ enum class Precision : uint8_t { exact, fast };
 /// A matrix [out, in], packed once for linear() and embedding(). Immutable; copies share memory.
 ///
 /// Packing goes into `storage` if any is lent, which must outlive the weights, else into new memory.
-class Weights {
+class KERNLET_API Weights {
  public:
   Weights() = default;
 
@@ -43,15 +43,15 @@ class Weights {
 };
 
 /// Enough for up to `tokens` tokens on `threads` threads. With less, fewer threads are used.
-int64_t linear_workspace_bytes(const Weights& weights, int64_t tokens, int threads);
+KERNLET_API int64_t linear_workspace_bytes(const Weights& weights, int64_t tokens, int threads);
 
 /// out = x @ weights.T + bias, for x [tokens, in] and out [tokens, out]. `bias` is [out], or {}.
-void linear(const ConstView& x, const Weights& weights, const ConstView& bias, const View& out,
-            Workspace workspace, Precision precision = Precision::exact,
-            Executor& executor = default_executor());
+KERNLET_API void linear(const ConstView& x, const Weights& weights, const ConstView& bias, const View& out,
+                        Workspace workspace, Precision precision = Precision::exact,
+                        Executor& executor = default_executor());
 
 /// out[i] = row ids[i] of `table`.
-void embedding(const Weights& table, std::span<const int32_t> ids, const View& out,
-               Executor& executor = default_executor());
+KERNLET_API void embedding(const Weights& table, std::span<const int32_t> ids, const View& out,
+                           Executor& executor = default_executor());
 
 }  // namespace kernlet

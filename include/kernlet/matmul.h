@@ -12,7 +12,7 @@ namespace kernlet {
 /// copies share memory.
 ///
 /// Packing goes into `storage` if any is lent, which must outlive the matrix, else into new memory.
-class PackedMatrix {
+class KERNLET_API PackedMatrix {
  public:
   explicit PackedMatrix(const ConstView& b, std::span<std::byte> storage = {},
                         Executor& executor = default_executor());
@@ -33,7 +33,7 @@ class PackedMatrix {
 };
 
 /// What a product takes as `b`: a view, or a PackedMatrix.
-class RightOperand {
+class KERNLET_API RightOperand {
  public:
   RightOperand(const ConstView& view) : view_(view) {}
   RightOperand(const View& view) : view_(view) {}
@@ -52,28 +52,29 @@ class RightOperand {
 
 /// Enough for any of these products on `threads` threads, whatever its size: about 2 MB for each. With
 /// less, fewer threads are used.
-int64_t matmul_workspace_bytes(int threads);
+KERNLET_API int64_t matmul_workspace_bytes(int threads);
 
 /// The shape of a @ b by NumPy's rules: leading axes broadcast, and an operand of rank 1 is a vector.
-Dims matmul_shape(const Dims& a, const Dims& b);
+KERNLET_API Dims matmul_shape(const Dims& a, const Dims& b);
 
 /// out = a @ b, in f32, f64, f16 or bf16. All three have one type, except that half operands may give an
 /// f32 `out`. `out` may share no memory with an operand.
-void matmul(const ConstView& a, const RightOperand& b, const View& out, Workspace workspace,
-            Executor& executor = default_executor());
+KERNLET_API void matmul(const ConstView& a, const RightOperand& b, const View& out, Workspace workspace,
+                        Executor& executor = default_executor());
 
 /// out = alpha * a @ b + beta * c. `c` is {}, or broadcasts to the shape of `out`, and may be `out` itself.
 /// It has a type that `out` could have, and is not read if beta is 0.
-void gemm(const ConstView& a, const RightOperand& b, const ConstView& c, double alpha, double beta,
-          const View& out, Workspace workspace, Executor& executor = default_executor());
+KERNLET_API void gemm(const ConstView& a, const RightOperand& b, const ConstView& c, double alpha,
+                      double beta, const View& out, Workspace workspace,
+                      Executor& executor = default_executor());
 
 /// out = (a - a_zero_point) @ (b - b_zero_point), for operands in i8 or u8, and `out` in i32. Exact; a
 /// result that does not fit wraps around.
 ///
 /// A zero point is {} for 0, or has its operand's type. It is one number, or one for each row of `a`
 /// ([M] or [..., M, 1]) or each column of `b` ([N] or [..., 1, N]).
-void matmul_integer(const ConstView& a, const RightOperand& b, const ConstView& a_zero_point,
-                    const ConstView& b_zero_point, const View& out, Workspace workspace,
-                    Executor& executor = default_executor());
+KERNLET_API void matmul_integer(const ConstView& a, const RightOperand& b, const ConstView& a_zero_point,
+                                const ConstView& b_zero_point, const View& out, Workspace workspace,
+                                Executor& executor = default_executor());
 
 }  // namespace kernlet

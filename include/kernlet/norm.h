@@ -23,20 +23,23 @@ struct NormOptions {
 };
 
 /// out = x / sqrt(mean(x^2) + eps) * weight. `weight` broadcasts to x, or is {}. The mean is taken as 0.
-void rms_norm(const ConstView& x, const ConstView& weight, const NormOptions& options, const View& out,
-              Executor& executor = default_executor());
+KERNLET_API void rms_norm(const ConstView& x, const ConstView& weight, const NormOptions& options,
+                          const View& out, Executor& executor = default_executor());
 
 /// out = (x - mean) / sqrt(variance + eps) * weight + bias. Each of those two broadcasts to x, or is {}.
-void layer_norm(const ConstView& x, const ConstView& weight, const ConstView& bias,
-                const NormOptions& options, const View& out, Executor& executor = default_executor());
+KERNLET_API void layer_norm(const ConstView& x, const ConstView& weight, const ConstView& bias,
+                            const NormOptions& options, const View& out,
+                            Executor& executor = default_executor());
 
 /// The same over each group of channels of x [batch, channels, ...]. `weight` and `bias` are [channels], or
 /// {}.
-void group_norm(const ConstView& x, int64_t groups, const ConstView& weight, const ConstView& bias,
-                double eps, const View& out, Executor& executor = default_executor());
+KERNLET_API void group_norm(const ConstView& x, int64_t groups, const ConstView& weight,
+                            const ConstView& bias, double eps, const View& out,
+                            Executor& executor = default_executor());
 
 /// The same with a given mean and variance, each [channels].
-void batch_norm(const ConstView& x, const ConstView& mean, const ConstView& variance, const ConstView& weight,
-                const ConstView& bias, double eps, const View& out, Executor& executor = default_executor());
+KERNLET_API void batch_norm(const ConstView& x, const ConstView& mean, const ConstView& variance,
+                            const ConstView& weight, const ConstView& bias, double eps, const View& out,
+                            Executor& executor = default_executor());
 
 }  // namespace kernlet

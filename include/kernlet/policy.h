@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "kernlet/device.h"
+#include "kernlet/error.h"
 #include "kernlet/view.h"
 
 namespace kernlet {

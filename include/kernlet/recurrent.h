@@ -13,7 +13,7 @@ enum class Cell : uint8_t { rnn_tanh, rnn_relu, lstm };
 /// One layer in one direction, packed once. Immutable; copies share memory.
 ///
 /// Packing goes into `storage` if any is lent, which must outlive the weights, else into new memory.
-class RecurrentWeights {
+class KERNLET_API RecurrentWeights {
  public:
   /// In f32 and PyTorch's layout: [gates * hidden, inputs], [gates * hidden, hidden], and [gates * hidden] or
   /// {}. An LSTM's four gates are input, forget, cell and output. `bias` is the sum of PyTorch's two.
@@ -37,15 +37,15 @@ class RecurrentWeights {
 };
 
 /// Enough for any number of steps and threads.
-int64_t recurrent_workspace_bytes(const RecurrentWeights& weights, int64_t batch);
+KERNLET_API int64_t recurrent_workspace_bytes(const RecurrentWeights& weights, int64_t batch);
 
 /// Runs x [steps, batch, inputs] into out [steps, batch, hidden], which may be `x`. All views are f32. A
 /// state is [batch, hidden]: it is read, and left as after the last step. Views that run backwards give the
 /// other direction.
-void rnn(const ConstView& x, const RecurrentWeights& weights, const View& hidden_state, const View& out,
-         Workspace workspace, Executor& executor = default_executor());
-void lstm(const ConstView& x, const RecurrentWeights& weights, const View& hidden_state,
-          const View& cell_state, const View& out, Workspace workspace,
-          Executor& executor = default_executor());
+KERNLET_API void rnn(const ConstView& x, const RecurrentWeights& weights, const View& hidden_state,
+                     const View& out, Workspace workspace, Executor& executor = default_executor());
+KERNLET_API void lstm(const ConstView& x, const RecurrentWeights& weights, const View& hidden_state,
+                      const View& cell_state, const View& out, Workspace workspace,
+                      Executor& executor = default_executor());
 
 }  // namespace kernlet

@@ -21,14 +21,14 @@ struct RopeScaling {
 };
 
 /// Fills in the angle per position of each of a head's pairs.
-void rope_frequencies(double theta, const RopeScaling& scaling, std::span<double> frequencies);
+KERNLET_API void rope_frequencies(double theta, const RopeScaling& scaling, std::span<double> frequencies);
 
 inline constexpr int64_t kMaxHeadDim = 1024;
 inline constexpr double kMaxRopeFrequency = 16;
 
 /// Rotates x, [tokens, heads, dim] with dim = 2 * frequencies.size(), whose first token is at
 /// `position`. `out` may be x itself.
-void rope(const ConstView& x, int64_t position, std::span<const double> frequencies, RopePairing pairing,
-          const View& out, Executor& executor = default_executor());
+KERNLET_API void rope(const ConstView& x, int64_t position, std::span<const double> frequencies,
+                      RopePairing pairing, const View& out, Executor& executor = default_executor());
 
 }  // namespace kernlet

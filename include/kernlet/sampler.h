@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "kernlet/export.h"
+
 namespace kernlet {
 
 struct SamplingOptions {
@@ -17,7 +19,7 @@ struct SamplingOptions {
 };
 
 /// Picks tokens from logits, without allocating. Among equal logits the lower id ranks first.
-class Sampler {
+class KERNLET_API Sampler {
  public:
   Sampler(int64_t vocabulary, const SamplingOptions& options);
 

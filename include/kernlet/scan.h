@@ -17,8 +17,8 @@ inline constexpr int kMaxScanState = 256;
 ///
 /// `state` is {} for zeros, or f32 [n, channels]: it is read, and left as after the last token. However the
 /// tokens are cut up, they give the same bits.
-void selective_scan(const ConstView& u, const ConstView& delta, const ConstView& a, const ConstView& b,
-                    const ConstView& c, const ConstView& d, const View& state, const View& out,
-                    Executor& executor = default_executor());
+KERNLET_API void selective_scan(const ConstView& u, const ConstView& delta, const ConstView& a,
+                                const ConstView& b, const ConstView& c, const ConstView& d, const View& state,
+                                const View& out, Executor& executor = default_executor());
 
 }  // namespace kernlet

@@ -17,7 +17,7 @@ namespace kernlet {
 /// unless it is 0.
 enum class DType : uint8_t { f32, f16, bf16, f64, i8, u8, i32, i64, boolean };
 
-std::string_view name(DType dtype);
+KERNLET_API std::string_view name(DType dtype);
 [[gnu::always_inline]] constexpr int64_t element_bytes(DType dtype) {
   // A digit for each type, from the right: inner loops ask often, and should not branch.
   return 0x184118224 >> 4 * static_cast<int>(dtype) & 0xf;
@@ -36,7 +36,7 @@ constexpr DType dtype_of(const bool*) { return DType::boolean; }
 inline constexpr int kMaxRank = 8;
 
 /// A shape or its strides: up to kMaxRank numbers, held without allocating.
-class Dims {
+class KERNLET_API Dims {
  public:
   Dims() = default;
   Dims(std::initializer_list<int64_t> values) : Dims(std::span(values.begin(), values.size())) {}
@@ -55,10 +55,10 @@ class Dims {
   int rank_ = 0;
 };
 
-std::ostream& operator<<(std::ostream& stream, const Dims& dims);
+KERNLET_API std::ostream& operator<<(std::ostream& stream, const Dims& dims);
 
 /// The strides of a row-major array. Throws if a size is negative or the array passes 2^56 elements.
-Dims dense_strides(const Dims& shape);
+KERNLET_API Dims dense_strides(const Dims& shape);
 
 /// Someone else's array. Strides count elements, and may be negative or, in an input, zero.
 template <class Void>

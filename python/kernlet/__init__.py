@@ -1,7 +1,7 @@
 """Fast, reproducible neural-network inference kernels for CPUs, and models that run on them."""
 
-from kernlet import cuda, onnx
-from kernlet._attention import KVCache, attention, cached_attention, rope, rope_frequencies
+from kernlet import _core, cuda, onnx
+from kernlet._attention import KvCache, attention, cached_attention, rope, rope_frequencies
 from kernlet._conv import (
     ConvWeights,
     avg_pool1d,
@@ -72,7 +72,7 @@ from kernlet._scan import selective_scan
 from kernlet._session import Session
 from kernlet._tokenizer import Tokenizer
 
-__version__ = "0.1.0"
+__version__: str = _core.version
 
 __all__ = [
     "ConvWeights",
@@ -81,7 +81,7 @@ __all__ = [
     "FlowHead",
     "FlowSampler",
     "Generation",
-    "KVCache",
+    "KvCache",
     "LanguageModel",
     "PackedMatrix",
     "RecurrentWeights",

@@ -97,13 +97,13 @@ def rotate(
     return fill("rope", kernel, [array], array.shape, array.dtype, out)
 
 
-class KVCache:
+class KvCache:
     """The keys and values of one sequence of up to `capacity` tokens, in "f32", "f16" or "int8"."""
 
     def __init__(self, heads: int, head_dim: int, capacity: int, kv: str = "f16") -> None:
         self._cache = _core.KvCache(
-            *(whole("KVCache", "a size", size) for size in (heads, head_dim, capacity)),
-            format_name("KVCache", "kv", kv),
+            *(whole("KvCache", "a size", size) for size in (heads, head_dim, capacity)),
+            format_name("KvCache", "kv", kv),
         )
 
     @property
@@ -112,7 +112,7 @@ class KVCache:
 
     def append(self, keys: Tensor, values: Tensor) -> None:
         self._cache.append(
-            native(floats("KVCache.append", "keys", keys)), native(floats("KVCache.append", "values", values))
+            native(floats("KvCache.append", "keys", keys)), native(floats("KvCache.append", "values", values))
         )
 
     def rewind(self, length: int) -> None:
@@ -122,7 +122,7 @@ class KVCache:
 
 def cached_attention(
     q: Tensor,
-    cache: KVCache,
+    cache: KvCache,
     *,
     scale: float | None = None,
     window: int | None = None,
@@ -133,8 +133,8 @@ def cached_attention(
     Consecutive query heads share a key head. `scale` is 1 / sqrt(dim) by default, and `window` counts
     the keys that a query sees, its own included.
     """
-    if not isinstance(cache, KVCache):
-        raise Error(f"cached_attention: cache is a {type(cache).__name__}; expected a kernlet.KVCache")
+    if not isinstance(cache, KvCache):
+        raise Error(f"cached_attention: cache is a {type(cache).__name__}; expected a kernlet.KvCache")
     queries = floats("cached_attention", "q", q)
     kernel = partial(
         _core.cached_attention,

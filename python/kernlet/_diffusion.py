@@ -37,8 +37,8 @@ class DiffusionPolicy:
 
     def __init__(self, source: Source, weights: str | None = None, device: str = "cpu") -> None:
         wanted = policy_options("DiffusionPolicy", weights, device)
-        self._policy = _core.DiffusionPolicy(locate(source, files=_FILES), *wanted)
-        info = self._policy.info()
+        self._policy = _core.DiffusionPolicy.load(locate(source, files=_FILES), *wanted)
+        info = self._policy.info
         #: The keys that `act` needs, each with its shape: [size], or [3, height, width] for a camera.
         self.inputs: dict[str, tuple[int, ...]] = {each.key: tuple(each.shape) for each in info.inputs}
         self.horizon: int = info.horizon
@@ -58,7 +58,7 @@ class DiffusionPolicy:
     @property
     def queued_actions(self) -> int:
         """How many more calls to `act` come before one that plans."""
-        return int(self._policy.queued_actions())
+        return int(self._policy.queued_actions)
 
     def denoise(self, x: Tensor, timestep: int, condition: Tensor) -> Array:
         """One run of the U-Net, on x [horizon, action_size] and condition [condition_size]."""

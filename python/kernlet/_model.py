@@ -56,11 +56,11 @@ class LanguageModel:
 
     @property
     def vocab_size(self) -> int:
-        return int(self._model.info.vocabulary)
+        return int(self._model.info.vocab_size)
 
     @property
     def hidden_size(self) -> int:
-        return int(self._model.info.hidden)
+        return int(self._model.info.hidden_size)
 
     @property
     def trained_context(self) -> int:
@@ -68,7 +68,7 @@ class LanguageModel:
 
     def __repr__(self) -> str:
         info = self._model.info
-        size = f"{info.layers} layers of {info.hidden}, {info.weight_bytes / 1e6:.0f} MB"
+        size = f"{info.layers} layers of {info.hidden_size}, {info.weight_bytes / 1e6:.0f} MB"
         return f"<LanguageModel {info.family}, {size}>"
 
     def session(self, context: int | None = None, kv: str = "f16") -> Session:

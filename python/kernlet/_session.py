@@ -31,8 +31,8 @@ class Session:
         self._session = _core.Session(
             model, optional_whole("session", "context", context), format_name("session", "kv", kv)
         )
-        self._vocabulary: int = model.info.vocabulary
-        self._hidden: int = model.info.hidden
+        self._vocabulary: int = model.info.vocab_size
+        self._hidden: int = model.info.hidden_size
 
     @property
     def context(self) -> int:
@@ -87,6 +87,6 @@ def step(model: Any, sessions: Sequence[Session], ids: Tensor) -> Array:
         raise Error(f"step: got {sessions!r:.60}; expected a list of sessions")
     if len(set(sessions)) < len(sessions):
         raise Error("step: a session is given twice")
-    logits = np.empty((len(sessions), model.info.vocabulary), np.float32)
+    logits = np.empty((len(sessions), model.info.vocab_size), np.float32)
     model.step([each._session for each in sessions], sessions[0]._sequence("step", ids), logits.reshape(-1))
     return logits

@@ -1,10 +1,10 @@
 kernlet_find_python_package(nanobind_package nanobind)
 find_package(nanobind CONFIG REQUIRED HINTS "${nanobind_package}/cmake")
 
-# Symbols are kept, so that a profile names the kernels.
-nanobind_add_module(_core NOSTRIP NB_SUPPRESS_WARNINGS
-  call.cc cuda.cc elementwise.cc kernels.cc layers.cc matmul.cc models.cc module.cc numpy.cc policies.cc rows.cc)
-target_link_libraries(_core PRIVATE kernlet kernlet_options kernlet_json)
+# Symbols are kept, so that a profile names the kernels. The stable ABI takes effect from Python 3.12 on.
+file(GLOB binding_sources CONFIGURE_DEPENDS *.cc)
+nanobind_add_module(_core STABLE_ABI NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
+target_link_libraries(_core PRIVATE kernlet_internal)
 
 # Benchmark results name the revision that was compiled.
 find_package(Git QUIET)

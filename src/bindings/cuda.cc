@@ -1,4 +1,4 @@
-// kernlet/cuda.h, and what `kernlet bench` asks of the device.
+// backends/cuda/host/calls.h, and what `kernlet bench` asks of the device.
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>

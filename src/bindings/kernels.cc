@@ -4,8 +4,8 @@
 #include <nanobind/stl/string_view.h>
 
 #include "bindings/arrays.h"
-#include "bindings/exclusive.h"
 #include "bindings/workspace.h"
+#include "core/exclusive.h"
 #include "kernels/quant/format.h"
 
 namespace kernlet::python {
@@ -94,33 +94,45 @@ void bind_linear(nb::module_& module) {
       ReleaseGil());
 }
 
+// Its kernels run without the GIL.
+struct GuardedCache {
+  KvCache cache;
+  Exclusive exclusive{"cache"};
+};
+
 void bind_attention(nb::module_& module) {
-  using Cache = Exclusive<KvCache>;
-  nb::class_<Cache>(module, "KvCache")
+  nb::class_<GuardedCache>(module, "KvCache")
       .def("__init__",
-           [](Cache* self, int64_t heads, int64_t head_dim, int64_t capacity, std::string_view type) {
-             new (self) Cache("cache", KvCache({heads, head_dim, capacity, parse_kv_type(type)}));
+           [](GuardedCache* self, int64_t heads, int64_t head_dim, int64_t capacity, std::string_view type) {
+             new (self) GuardedCache{KvCache({heads, head_dim, capacity, parse_kv_type(type)})};
            })
       .def_prop_ro("length",
-                   [](Cache& self) { return self.use([](KvCache& cache) { return cache.length(); }); })
+                   [](GuardedCache& self) {
+                     const auto claim = self.exclusive.claim();
+                     return self.cache.length();
+                   })
       .def("rewind",
-           [](Cache& self, int64_t length) { self.use([&](KvCache& cache) { cache.rewind(length); }); })
+           [](GuardedCache& self, int64_t length) {
+             const auto claim = self.exclusive.claim();
+             self.cache.rewind(length);
+           })
       .def(
           "append",
-          [](Cache& self, const Input& keys, const Input& values) {
-            self.use([&](KvCache& cache) { cache.append(view(keys), view(values)); });
+          [](GuardedCache& self, const Input& keys, const Input& values) {
+            const auto claim = self.exclusive.claim();
+            self.cache.append(view(keys), view(values));
           },
           ReleaseGil());
   module.def(
       "cached_attention",
-      [](Cache& held, std::optional<float> scale, std::optional<int64_t> window, const Input& q,
+      [](GuardedCache& held, std::optional<float> scale, std::optional<int64_t> window, const Input& q,
          const Output& out) {
-        held.use([&](const KvCache& cache) {
-          const ConstView queries = view(q);
-          const int64_t heads = queries.rank() == 3 ? queries.shape[1] : cache.shape().heads;
-          cached_attention(queries, cache, {scale, window}, view(out),
-                           workspace(cached_attention_workspace_bytes(cache.shape(), heads, threads())));
-        });
+        const auto claim = held.exclusive.claim();
+        const KvShape& shape = held.cache.shape();
+        const ConstView queries = view(q);
+        const int64_t heads = queries.rank() == 3 ? queries.shape[1] : shape.heads;
+        cached_attention(queries, held.cache, {scale, window}, view(out),
+                         workspace(cached_attention_workspace_bytes(shape, heads, threads())));
       },
       nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), ReleaseGil());
 }

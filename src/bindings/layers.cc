@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "backends/cuda/host/calls.h"
 #include "bindings/arrays.h"
 #include "bindings/call.h"
 #include "bindings/workspace.h"
 #include "core/require.h"
 #include "kernlet/attention.h"
 #include "kernlet/conv.h"
-#include "kernlet/cuda.h"
 #include "kernlet/device.h"
 #include "kernlet/recurrent.h"
 #include "kernlet/scan.h"

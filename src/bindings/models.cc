@@ -7,7 +7,6 @@
 #include <chrono>
 
 #include "bindings/arrays.h"
-#include "bindings/exclusive.h"
 #include "formats/gguf.h"
 #include "kernlet/language_model.h"
 #include "kernlet/sampler.h"
@@ -46,56 +45,40 @@ nb::object to_python(const Json& value) {
     const auto& text = value.get_ref<const std::string&>();
     return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
   }
+  if (value.is_null()) return nb::none();
   nb::list elements;
   for (const Json& element : value) elements.append(to_python(element));
   return elements;
 }
 
-using Held = Exclusive<Session>;
-
-void step(const LanguageModel& model, const std::vector<Held*>& given, const Flat<const int32_t>& ids,
-          const Flat<float>& out) {
-  std::vector<Held::Loan> loans(given.size());
-  std::vector<Session*> sessions(given.size());
-  for (size_t index = 0; index < given.size(); ++index) {
-    loans[index] = given[index]->borrow();
-    sessions[index] = loans[index].value;
-  }
-  model.step(sessions, span(ids), span(out));
-}
-
 void bind_session(nb::module_& module) {
-  const auto callback = nb::arg().none();
-  nb::class_<Held>(module, "Session")
+  using Ids = Flat<const int32_t>;
+  nb::class_<Session>(module, "Session")
       .def(
           "__init__",
-          [](Held* self, const LanguageModel& model, std::optional<int64_t> context, std::string_view kv) {
-            new (self) Held("session", model.session({context, parse_kv_type(kv)}));
+          [](Session* self, const LanguageModel& model, std::optional<int64_t> context, std::string_view kv) {
+            new (self) Session(model.session({context, parse_kv_type(kv)}));
           },
           nb::arg(), nb::arg().none(), nb::arg())
-      .def_prop_ro("context",
-                   [](Held& self) { return self.use([](Session& session) { return session.context(); }); })
-      .def_prop_ro("position",
-                   [](Held& self) { return self.use([](Session& session) { return session.position(); }); })
-      .def("rewind", [](Held& self,
-                        int64_t position) { self.use([&](Session& session) { session.rewind(position); }); })
+      .def_prop_ro("context", &Session::context)
+      .def_prop_ro("position", &Session::position)
+      .def("rewind", &Session::rewind)
       .def(
           "feed",
-          [](Held& self, const Flat<const int32_t>& ids, const Flat<float>& out, nb::handle progress) {
-            self.use([&](Session& session) { session.feed(span(ids), span(out), Reporter(progress)); });
+          [](Session& self, const Ids& ids, const Flat<float>& out, nb::handle progress) {
+            self.feed(span(ids), span(out), Reporter(progress));
           },
-          nb::arg(), nb::arg(), callback, ReleaseGil())
+          nb::arg(), nb::arg(), nb::arg().none(), ReleaseGil())
       .def(
           "hidden",
-          [](Held& self, const Flat<const int32_t>& ids, const Flat<float>& out) {
-            self.use([&](Session& session) { session.hidden(span(ids), span(out), Reporter(Py_None)); });
+          [](Session& self, const Ids& ids, const Flat<float>& out) {
+            self.hidden(span(ids), span(out), Reporter(Py_None));
           },
           ReleaseGil())
       .def(
           "hidden_from_embeddings",
-          [](Held& self, const Input& embeddings, const Flat<float>& out) {
-            self.use(
-                [&](Session& session) { session.hidden(view(embeddings), span(out), Reporter(Py_None)); });
+          [](Session& self, const Input& embeddings, const Flat<float>& out) {
+            self.hidden(view(embeddings), span(out), Reporter(Py_None));
           },
           ReleaseGil());
 }
@@ -105,8 +88,8 @@ void bind_session(nb::module_& module) {
 void bind_models(nb::module_& module) {
   nb::class_<ModelInfo>(module, "ModelInfo")
       .def_ro("family", &ModelInfo::family)
-      .def_ro("vocabulary", &ModelInfo::vocabulary)
-      .def_ro("hidden", &ModelInfo::hidden)
+      .def_ro("vocab_size", &ModelInfo::vocab_size)
+      .def_ro("hidden_size", &ModelInfo::hidden_size)
       .def_ro("layers", &ModelInfo::layers)
       .def_ro("trained_context", &ModelInfo::trained_context)
       .def_ro("weight_bytes", &ModelInfo::weight_bytes);
@@ -120,16 +103,21 @@ void bind_models(nb::module_& module) {
                                           precision, Reporter(progress), device});
           },
           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(), ReleaseGil())
-      .def("step", step, ReleaseGil())
+      .def(
+          "step",
+          [](const LanguageModel& model, const std::vector<Session*>& sessions,
+             const Flat<const int32_t>& ids,
+             const Flat<float>& out) { model.step(sessions, span(ids), span(out)); },
+          ReleaseGil())
       .def_prop_ro("info", &LanguageModel::info);
   bind_session(module);
 
   nb::class_<Sampler>(module, "Sampler")
       .def(
           "__init__",
-          [](Sampler* self, int64_t vocabulary, float temperature, std::optional<int64_t> top_k,
+          [](Sampler* self, int64_t vocab_size, float temperature, std::optional<int64_t> top_k,
              std::optional<float> top_p, uint64_t seed) {
-            new (self) Sampler(vocabulary, {temperature, top_k, top_p, seed});
+            new (self) Sampler(vocab_size, {temperature, top_k, top_p, seed});
           },
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
       .def("sample",

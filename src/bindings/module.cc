@@ -14,6 +14,7 @@
 #include "kernels/registry/registry.h"
 #include "kernlet/cpu.h"
 #include "kernlet/device.h"
+#include "kernlet/version.h"
 #include "revision.h"
 
 namespace kernlet::python {
@@ -49,6 +50,7 @@ nb::object bf16_bits(const nb::ndarray<nb::device::cpu, Access...>& tensor) {
 }
 
 void bind_machine(nb::module_& module) {
+  module.attr("version") = KERNLET_VERSION;
   module.attr("revision") = KERNLET_REVISION;
   module.attr("compiler") = KERNLET_COMPILER;
   nb::enum_<Device>(module, "Device").value("cpu", Device::cpu).value("cuda", Device::cuda);

@@ -4,7 +4,6 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/arrays.h"
-#include "bindings/exclusive.h"
 #include "kernlet/diffusion_policy.h"
 #include "kernlet/flow_head.h"
 
@@ -26,50 +25,43 @@ void bind_flow(nb::module_& module) {
           },
           nb::arg(), nb::arg().none(), nb::arg(), ReleaseGil())
       .def_prop_ro("action_size", [](const FlowHead& head) { return head.info().action_size; })
-      .def_prop_ro("condition_size", [](const FlowHead& head) { return head.info().condition_size; });
+      .def_prop_ro("condition_size", [](const FlowHead& head) { return head.info().condition_size; })
+      .def_prop_ro("weight_bytes", [](const FlowHead& head) { return head.info().weight_bytes; });
 
-  using Held = Exclusive<FlowSampler>;
-  nb::class_<Held>(module, "FlowSampler")
-      .def("__init__", [](Held* self, const FlowHead& head) { new (self) Held("sampler", head.sampler()); })
-      .def_prop_ro(
-          "steps_left",
-          [](Held& self) { return self.use([](FlowSampler& sampler) { return sampler.steps_left(); }); })
+  nb::class_<FlowSampler>(module, "FlowSampler")
+      .def("__init__",
+           [](FlowSampler* self, const FlowHead& head) { new (self) FlowSampler(head.sampler()); })
+      .def_prop_ro("steps_left", &FlowSampler::steps_left)
       .def(
           "start",
-          [](Held& self, const Given& condition, const Given& noise, int64_t steps, Solver solver) {
-            self.use([&](FlowSampler& sampler) {
-              sampler.start(span(condition), span(noise), {steps, solver});
-            });
+          [](FlowSampler& self, const Given& condition, const Given& noise, int64_t steps, Solver solver) {
+            self.start(span(condition), span(noise), {steps, solver});
           },
           ReleaseGil())
       .def(
           "advance",
-          [](Held& self, int64_t max_steps, const Flat<float>& out) {
-            return self.use([&](FlowSampler& sampler) {
-              const bool is_done = sampler.advance(max_steps);
-              if (is_done) sampler.action(span(out));
-              return is_done;
-            });
+          [](FlowSampler& self, int64_t max_steps, const Flat<float>& out) {
+            const bool is_done = self.advance(max_steps);
+            if (is_done) self.action(span(out));
+            return is_done;
           },
           ReleaseGil())
       .def(
           "sample",
-          [](Held& self, const Given& condition, const Given& noise, int64_t steps, Solver solver,
+          [](FlowSampler& self, const Given& condition, const Given& noise, int64_t steps, Solver solver,
              const Flat<float>& out) {
-            self.use([&](FlowSampler& sampler) {
-              sampler.sample(span(condition), span(noise), span(out), {steps, solver});
-            });
+            self.sample(span(condition), span(noise), span(out), {steps, solver});
           },
           ReleaseGil());
 }
 
-// SampleOptions, with the arrays that it points into.
+// DiffusionOptions, with the arrays that it points into.
 struct Sampling {
   Given noise, step_noise;
   std::optional<int64_t> steps;
   std::optional<Scheduler> scheduler;
 
-  SampleOptions options() const { return {span(noise), span(step_noise), steps, scheduler}; }
+  DiffusionOptions options() const { return {span(noise), span(step_noise), steps, scheduler}; }
 };
 
 // The package has made it f32 or u8.
@@ -106,52 +98,35 @@ void bind_diffusion(nb::module_& module) {
       .def_ro("action_steps", &DiffusionInfo::action_steps)
       .def_ro("weight_bytes", &DiffusionInfo::weight_bytes);
 
-  using Held = Exclusive<DiffusionPolicy>;
-  nb::class_<Held>(module, "DiffusionPolicy")
-      .def(
-          "__init__",
-          [](Held* self, const std::filesystem::path& folder, std::optional<DType> weights, Device device) {
-            const nb::gil_scoped_release released;
-            new (self) Held("policy", DiffusionPolicy(folder, {weights, device}));
+  nb::class_<DiffusionPolicy>(module, "DiffusionPolicy")
+      .def_static(
+          "load",
+          [](const std::filesystem::path& source, std::optional<DType> weights, Device device) {
+            return DiffusionPolicy(source, {weights, device});
           },
-          nb::arg(), nb::arg().none(), nb::arg())
-      .def("info", [](Held& self) { return self.use([](DiffusionPolicy& policy) { return policy.info(); }); })
-      .def("queued_actions",
-           [](Held& self) {
-             return self.use([](DiffusionPolicy& policy) { return policy.queued_actions(); });
-           })
-      .def(
-          "reset",
-          [](Held& self, std::optional<uint64_t> seed) {
-            self.use([&](DiffusionPolicy& policy) { policy.reset(seed); });
-          },
-          nb::arg().none())
+          nb::arg(), nb::arg().none(), nb::arg(), ReleaseGil())
+      .def_prop_ro("info", &DiffusionPolicy::info)
+      .def_prop_ro("queued_actions", &DiffusionPolicy::queued_actions)
+      .def("reset", &DiffusionPolicy::reset, nb::arg().none())
       .def(
           "denoise",
-          [](Held& self, const Given& x, int64_t timestep, const Given& condition, const Flat<float>& out) {
-            self.use([&](DiffusionPolicy& policy) {
-              policy.denoise(span(x), timestep, span(condition), span(out));
-            });
-          },
+          [](DiffusionPolicy& self, const Given& x, int64_t timestep, const Given& condition,
+             const Flat<float>& out) { self.denoise(span(x), timestep, span(condition), span(out)); },
           ReleaseGil())
       .def(
           "sample",
-          [](Held& self, const Given& condition, const Sampling& sampling, std::optional<uint64_t> seed,
-             const Flat<float>& out) {
-            self.use([&](DiffusionPolicy& policy) {
-              policy.sample(span(condition), span(out), sampling.options(), seed);
-            });
-          },
+          [](DiffusionPolicy& self, const Given& condition, const Sampling& sampling,
+             std::optional<uint64_t> seed,
+             const Flat<float>& out) { self.sample(span(condition), span(out), sampling.options(), seed); },
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), ReleaseGil())
       .def(
           "act",
-          [](Held& self, const std::vector<std::string>& keys, const std::vector<Input>& values,
+          [](DiffusionPolicy& self, const std::vector<std::string>& keys, const std::vector<Input>& values,
              const Sampling& sampling, const Flat<float>& out) {
             std::vector<Observed> observation;
             for (size_t index = 0; index < keys.size(); ++index)
               observation.push_back({keys[index], observed(values.at(index))});
-            self.use(
-                [&](DiffusionPolicy& policy) { policy.act(observation, span(out), sampling.options()); });
+            self.act(observation, span(out), sampling.options());
           },
           ReleaseGil());
 }

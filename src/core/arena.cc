@@ -1,11 +1,20 @@
 #include "core/arena.h"
 
+#include <cstdlib>
+
 #include "core/os.h"
 #include "core/require.h"
 
 namespace kernlet {
 
 std::span<std::byte> Arena::allocate(int64_t bytes) {
+#if defined(KERNLET_SANITIZED)
+  // A sanitizer sees where an allocation ends, but not where a piece of a slab does.
+  const auto room = static_cast<size_t>(bytes + kAlignment);
+  slabs_.emplace_back(static_cast<std::byte*>(std::calloc(room, 1)), std::free);
+  if (slabs_.back() == nullptr) throw OutOfMemory(text_of("cannot allocate ", room >> 20, " MiB"));
+  return aligned_part({slabs_.back().get(), room}).first(static_cast<size_t>(bytes));
+#else
   // The untouched end of a slab costs no memory, but its last huge page does: 2 MB in 128 at worst.
   constexpr int64_t kSlabBytes = int64_t{128} << 20;
   const auto padded = static_cast<size_t>(round_up(bytes, kAlignment));
@@ -17,6 +26,7 @@ std::span<std::byte> Arena::allocate(int64_t bytes) {
   const auto piece = free_.first(static_cast<size_t>(bytes));
   free_ = free_.subspan(padded);
   return piece;
+#endif
 }
 
 std::shared_ptr<std::byte> borrow_or_allocate(const char* owner, std::span<std::byte> lent, int64_t bytes,

@@ -12,8 +12,9 @@ namespace kernlet {
 inline void require_memory(int64_t bytes, std::string_view subject, std::string_view remedy) {
   const int64_t available = os::available_memory().value_or(bytes);
   if (bytes <= available) return;
-  fail(std::fixed, std::setprecision(2), subject, " needs ", static_cast<double>(bytes) / 1e9,
-       " GB of memory, and ", static_cast<double>(available) / 1e9, " GB is available; ", remedy);
+  throw OutOfMemory(text_of(std::fixed, std::setprecision(2), subject, " needs ",
+                            static_cast<double>(bytes) / 1e9, " GB of memory, and ",
+                            static_cast<double>(available) / 1e9, " GB is available; ", remedy));
 }
 
 }  // namespace kernlet

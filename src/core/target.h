@@ -20,13 +20,11 @@ enum class Target : uint8_t {
   avx512_bf16,
 };
 
-consteval Target first_tuned_target() {
 #if defined(__aarch64__)
-  return Target::neon_base;
+inline constexpr bool kIsArm = true;
 #else
-  return Target::avx2_base;
+inline constexpr bool kIsArm = false;
 #endif
-}
 
 Target active_target();
 

@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <mutex>
 #include <string_view>
-#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -66,7 +65,7 @@ ThreadPool& default_pool() {
 
 // The workers of one process. Tasks are claimed, not assigned: the caller runs whatever nobody has
 // started, so a worker that is asleep or descheduled delays nothing.
-class ThreadPool::Crew {
+class Crew {
  public:
   explicit Crew(int threads) { hire(threads); }
   ~Crew() { dismiss(); }
@@ -102,16 +101,16 @@ class ThreadPool::Crew {
 
  private:
   void hire(int threads) {
-    cpus_ = os::allowed_cpus();
-    if (threads != std::ssize(cpus_)) cpus_.clear();
     stopping_ = false;
     try {
+      cpus_ = os::allowed_cpus();
+      if (threads != std::ssize(cpus_)) cpus_.clear();
       for (int worker = 0; worker < threads - 1; ++worker) {
         workers_.emplace_back([this] { work(); });
         if (!cpus_.empty()) os::pin(workers_.back(), cpus_[worker]);
       }
-    } catch (const std::system_error&) {
-      // Out of threads: those that exist claim every task, so results are the same.
+    } catch (const std::exception&) {
+      // Out of threads or of memory: those that exist claim every task, so results are the same.
     }
   }
 
@@ -195,7 +194,7 @@ ThreadPool::~ThreadPool() {
   if (!crew_.load()->inherited()) delete crew_.load();
 }
 
-ThreadPool::Crew& ThreadPool::crew() {
+Crew& ThreadPool::crew() {
   Crew* current = crew_.load(std::memory_order_acquire);
   if (!current->inherited()) return *current;
   // After a fork the old crew has no threads, and its locks may be held for ever: abandon it.

@@ -13,12 +13,11 @@ namespace fs = std::filesystem;
 
 static_assert(std::endian::native == std::endian::little);
 
+// The largest real header, Gemma 3's, has 15 MB, 1.3 million elements in its arrays, and 50 keys.
+constexpr uint64_t kMaxHeaderBytes = 1 << 27;
 constexpr uint64_t kMaxKeys = 1 << 16;
-constexpr uint64_t kMaxStringBytes = 1 << 26;
-// Over all of a file's arrays. A vocabulary of 260,000 with its merges has about 1.3 million.
-constexpr uint64_t kMaxArrayElements = 1 << 24;
+constexpr uint64_t kMaxArrayElements = 1 << 23;
 constexpr int kMaxArrayDepth = 4;
-constexpr uint64_t kMaxParts = 99999;
 
 // By GGML's type number; the gaps are retired types.
 constexpr std::string_view kTypeNames[] = {
@@ -48,8 +47,8 @@ class Reader {
     return value;
   }
 
-  std::string_view string() {
-    const uint64_t length = count("a string's length", kMaxStringBytes);
+  std::string_view string(const char* field, uint64_t longest) {
+    const uint64_t length = count(field, longest);
     return {reinterpret_cast<const char*>(take(length, "a string")), length};
   }
 
@@ -65,7 +64,7 @@ class Reader {
       case 6: return number<float>("a value");
       case 7: return number<uint8_t>("a value") != 0;
       case 8: {
-        const std::string_view text = string();
+        const std::string_view text = string("a string's length", kMaxHeaderBytes);
         return keep ? Json(text) : Json();
       }
       case 9: return array(keep, depth);
@@ -80,14 +79,20 @@ class Reader {
   const std::byte* take(uint64_t size, const char* field) {
     require(size <= bytes_.size() - position_, "the file is cut off in ", field);
     position_ += size;
+    require(position_ <= kMaxHeaderBytes, "the header passes its limit of ", kMaxHeaderBytes, " bytes in ",
+            field);
     return bytes_.data() + position_ - size;
   }
 
   Json array(bool keep, int depth) {
     require(depth < kMaxArrayDepth, "arrays nest more than ", kMaxArrayDepth, " deep");
     const auto type = number<uint32_t>("an array's type");
-    const uint64_t length = count("an array's length", elements_left_);
-    elements_left_ -= length;
+    const uint64_t length = count("an array's length", kMaxArrayElements);
+    elements_ += length;
+    require(elements_ <= kMaxArrayElements, "the arrays hold more than ", kMaxArrayElements,
+            " elements in all");
+    // No setting is a list of lists.
+    keep = keep && depth == 0;
     Json elements = keep ? Json::array() : Json();
     for (uint64_t index = 0; index < length; ++index) {
       Json element = value(type, keep, depth + 1);
@@ -98,7 +103,7 @@ class Reader {
 
   std::span<const std::byte> bytes_;
   uint64_t position_ = 0;
-  uint64_t elements_left_ = kMaxArrayElements;
+  uint64_t elements_ = 0;
 };
 
 // Returns the number of tensors.
@@ -112,7 +117,7 @@ uint64_t read_metadata(Reader& reader, Keys wanted, Json& metadata) {
   const uint64_t tensors = reader.count("the tensor count", kMaxTensors);
   metadata = Json::object();
   for (uint64_t left = reader.count("the metadata count", kMaxKeys); left > 0; --left) {
-    const std::string key(reader.string());
+    const std::string key(reader.string("a key's length", kMaxNameBytes));
     concerning("key '" + printable(key) + "'", [&] {
       const bool keep =
           key.starts_with("tokenizer.") == (wanted == Keys::tokenizer) || key.starts_with("split.");
@@ -151,7 +156,7 @@ GgufModel read_part(const fs::path& path) {
   GgufModel part;
   std::map<std::string, uint64_t> offsets;
   for (uint64_t left = read_metadata(reader, Keys::model, part.metadata); left > 0; --left) {
-    const std::string name(reader.string());
+    const std::string name(reader.string("the length of a tensor's name", kMaxNameBytes));
     concerning("tensor '" + printable(name) + "'", [&] {
       require(part.tensors.emplace(name, read_tensor_info(reader)).second, "it appears twice");
       offsets[name] = reader.number<uint64_t>("its offset");
@@ -191,7 +196,7 @@ uint64_t split_number(const Json& metadata, const char* key, uint64_t most) {
 
 // Every part of the model that `path` belongs to, in order.
 std::vector<fs::path> parts_of(const fs::path& path, const Json& metadata) {
-  const uint64_t count = split_number(metadata, "split.count", kMaxParts);
+  const uint64_t count = split_number(metadata, "split.count", kMaxModelFiles);
   if (count <= 1) return {path};
   const auto suffix = [&](uint64_t index) {
     return text_of('-', std::setfill('0'), std::setw(5), index + 1, "-of-", std::setw(5), count, ".gguf");
@@ -216,7 +221,7 @@ GgufModel read_gguf(const fs::path& path) {
   for (size_t index = 0; index < paths.size(); ++index) {
     concerning(paths[index].string(), [&] {
       GgufModel part = read_part(paths[index]);
-      require(split_number(part.metadata, "split.no", kMaxParts) == index,
+      require(split_number(part.metadata, "split.no", kMaxModelFiles) == index,
               "split.no does not match the file's name");
       if (index == 0) model.metadata = std::move(part.metadata);
       merge_tensors(model.tensors, std::move(part.tensors));

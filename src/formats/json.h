@@ -8,8 +8,9 @@ namespace kernlet {
 
 using Json = nlohmann::json;
 
-// The largest shard index in use is about 14 MB, and configurations nest four deep.
+// The largest shard index in use has about 14 MB and 280,000 keys and values. Configurations nest four deep.
 inline constexpr size_t kMaxJsonBytes = size_t{32} << 20;
+inline constexpr size_t kMaxJsonItems = size_t{1} << 20;
 inline constexpr int kMaxJsonDepth = 32;
 
 // Both expect an object.

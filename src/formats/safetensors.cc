@@ -44,16 +44,17 @@ StoredTensor read_entry(const Json& entry, std::span<const std::byte> data) {
 
 std::set<std::string> shard_names(const Json& index) {
   const Json map = index.value("weight_map", Json());
-  require(map.is_object() && map.size() <= kMaxTensors, "weight_map is not an object of at most ",
-          kMaxTensors, " names");
+  require(map.is_object() && !map.empty() && map.size() <= kMaxTensors,
+          "weight_map is not an object of 1 to ", kMaxTensors, " names");
   std::set<std::string> names;
   for (const Json& shard : map) {
-    if (!shard.is_string() ||
-        shard.get<std::string>().find_first_of(std::string("/\\\0", 3)) != std::string::npos) {
+    if (!shard.is_string() || !is_plain_file_name(shard.get_ref<const std::string&>())) {
       fail("weight_map names the shard ", shown(shard), "; expected a file in the same folder");
     }
     names.insert(shard.get<std::string>());
   }
+  require(names.size() <= kMaxModelFiles, "weight_map names ", names.size(), " shards; expected at most ",
+          kMaxModelFiles);
   return names;
 }
 
@@ -71,9 +72,10 @@ StoredTensors read_safetensors(const fs::path& path) {
 
     Json header = concerning("the header", [&] { return parse_json(rest.first(header_size)); });
     header.erase("__metadata__");
-    require(header.size() <= kMaxTensors, header.size(), " tensors; expected at most ", kMaxTensors);
     StoredTensors tensors;
     for (const auto& entry : header.items()) {
+      if (entry.key().size() > kMaxNameBytes)
+        fail("the name of tensor '", printable(entry.key()), "' has over ", kMaxNameBytes, " bytes");
       StoredTensor& tensor = tensors[entry.key()];
       tensor = concerning("tensor '" + printable(entry.key()) + "'",
                           [&] { return read_entry(entry.value(), rest.subspan(header_size)); });

@@ -19,6 +19,17 @@ std::shared_ptr<const os::MappedFile> map_model_file(const std::filesystem::path
   return file;
 }
 
+bool is_plain_file_name(std::string_view name) {
+  unsigned char previous = 0;
+  for (const unsigned char byte : name) {
+    // Messages show the name as part of a path. UTF-8 has control characters of two bytes too.
+    const bool is_control = byte < ' ' || byte == 0x7f || (previous == 0xc2 && byte < 0xa0);
+    if (is_control || byte == '/' || byte == '\\' || byte == ':') return false;
+    previous = byte;
+  }
+  return name.size() <= kMaxNameBytes && name.find_first_not_of('.') != std::string_view::npos;
+}
+
 void require_disjoint(const StoredTensors& tensors) {
   std::vector<const StoredTensors::value_type*> in_order;
   for (const auto& entry : tensors) {
@@ -37,6 +48,7 @@ void require_disjoint(const StoredTensors& tensors) {
 void merge_tensors(StoredTensors& all, StoredTensors part) {
   all.merge(part);
   if (!part.empty()) fail("tensor '", printable(part.begin()->first), "' is in two of the model's files");
+  require(all.size() <= kMaxTensors, "the model's files hold more than ", kMaxTensors, " tensors");
 }
 
 std::string printable(std::string_view text) {

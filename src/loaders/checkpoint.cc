@@ -50,6 +50,7 @@ StoredTensor Checkpoint::take(const std::string& name, const Dims& shape) {
 bool Checkpoint::same_values(const std::string& a, const std::string& b) const {
   const StoredTensor &first = find(a), &second = find(b);
   bool same = first.format == second.format && first.shape == second.shape;
+  if (is_survey_) return same;
   for (size_t offset = 0; same && offset < first.bytes.size(); offset += kSliceBytes) {
     const size_t size = std::min<size_t>(kSliceBytes, first.bytes.size() - offset);
     same = std::memcmp(&first.bytes[offset], &second.bytes[offset], size) == 0;
@@ -62,6 +63,7 @@ bool Checkpoint::same_values(const std::string& a, const std::string& b) const {
 std::vector<float> Checkpoint::floats(const std::string& name, const Dims& shape) {
   const StoredTensor tensor = take(name, shape);
   std::vector<float> values(shape.product());
+  if (is_survey_) return values;
   dequantize(tensor.bytes, *tensor.format, View(values.data(), {std::ssize(values)}), executor_);
   tensor.file->release(tensor.bytes);
   return values;
@@ -93,6 +95,7 @@ Weights Checkpoint::pack(const StoredTensor& tensor, int64_t first_row, int64_t 
   const std::span<std::byte> storage = arena_.allocate(Weights::storage_bytes(format, rows, columns));
   Weights weights = PackedAccess::allocate(format, rows, columns, storage);
   packed_bytes_ += std::ssize(storage);
+  if (is_survey_) return weights;
 
   WeightSource source{&tensor.bytes[first_row * stride], stored};
   if (transposed) {
@@ -148,11 +151,20 @@ std::vector<Weights> Checkpoint::pack_parts(const std::string& name, const Store
   });
 }
 
-void Checkpoint::require_all_taken() const {
-  if (tensors_.empty()) return;
-  fail("unsupported tensor '", printable(tensors_.begin()->first), "'",
-       tensors_.size() > 1 ? text_of(" and ", tensors_.size() - 1, " more") : "",
-       ": the configuration gives it no place in the model");
+void Checkpoint::load_with(const std::function<void(Checkpoint&)>& load) {
+  {
+    Arena untouched;
+    Checkpoint survey(tensors_, untouched, progress_, executor_);
+    survey.is_survey_ = true;
+    load(survey);
+    // It stands for some feature that would be ignored.
+    if (const StoredTensors& left = survey.tensors_; !left.empty()) {
+      fail("unsupported tensor '", printable(left.begin()->first), "'",
+           left.size() > 1 ? text_of(" and ", left.size() - 1, " more") : "",
+           ": the configuration gives it no place in the model");
+    }
+  }
+  load(*this);
 }
 
 }  // namespace kernlet

@@ -38,8 +38,11 @@ class Checkpoint {
   void discard(const std::string& name) { tensors_.erase(name); }
   // Gives those that it took out.
   StoredTensors discard_if(const std::function<bool(const std::string& name)>& unwanted);
-  // Throws if a tensor is left over: it stands for some feature that would be ignored.
-  void require_all_taken() const;
+
+  // Calls `load` twice. The first is a survey, whose matrices hold nothing: it finds a missing, misshapen or
+  // left-over tensor at once, and not after gigabytes of others have been packed.
+  void load_with(const std::function<void(Checkpoint&)>& load);
+  bool is_survey() const { return is_survey_; }
 
   int64_t packed_bytes() const { return packed_bytes_; }
 
@@ -55,6 +58,7 @@ class Checkpoint {
   Arena& arena_;
   const Progress& progress_;
   Executor& executor_;
+  bool is_survey_ = false;
   int64_t stored_bytes_ = 0;
   int64_t read_bytes_ = 0;
   int64_t packed_bytes_ = 0;

@@ -11,7 +11,7 @@ void lay_out(const Family& family, Decoder& decoder) {
           "; expected 1 to ", kMaxHeadDim);
   decoder.info.family = family.model_type;
   decoder.norm = family.classic ? NormKind::layer : NormKind::rms;
-  if (family.gemma) decoder.embedding_scale = std::sqrt(static_cast<float>(decoder.info.hidden));
+  if (family.gemma) decoder.embedding_scale = std::sqrt(static_cast<float>(decoder.info.hidden_size));
   decoder.layers.resize(decoder.info.layers);
   for (int64_t index = 0; index < decoder.info.layers; ++index) {
     const bool skipped = family.unrotated_interval > 0 && (index + 1) % family.unrotated_interval == 0;

@@ -30,8 +30,9 @@ enum class Windows : uint8_t { never, all_layers, by_pattern, all_layers_if_used
 
 enum class QueryKeyNorms : uint8_t { none, each_head, all_heads };
 
-// Whether the chosen experts' weights are scaled to add up to 1, in a GGUF file. config.json says for itself.
-enum class Experts : uint8_t { none, normalized, unnormalized };
+// Whether the chosen experts' weights are scaled to add up to 1. Unless they always are, config.json says for
+// itself, and this is for a GGUF file.
+enum class Experts : uint8_t { none, always_normalized, normalized, unnormalized };
 
 struct Family {
   std::string_view model_type;    // in config.json

@@ -36,7 +36,7 @@ void read_experts(Settings& config, const Family& family, Decoder& decoder) {
   }
   decoder.experts = config.integer("expert_count", 1, kMaxExperts);
   decoder.experts_used = config.integer("expert_used_count", 1, decoder.experts);
-  decoder.normalizes_experts = family.experts == Experts::normalized;
+  decoder.normalizes_experts = family.experts != Experts::unnormalized;
   decoder.ffn = config.integer("expert_feed_forward_length", 1, kMaxWidth, decoder.ffn);
   config.require_unused("expert_shared_feed_forward_length", 0);
 }
@@ -44,7 +44,7 @@ void read_experts(Settings& config, const Family& family, Decoder& decoder) {
 void read_gemma_attention(Settings& config, Decoder& decoder) {
   // The file does not record this. llama.cpp knows the 27B model, whose scale differs, by its layers.
   constexpr int64_t kLayersOf27B = 62;
-  if (const int64_t share = decoder.info.hidden / decoder.heads; decoder.info.layers == kLayersOf27B)
+  if (const int64_t share = decoder.info.hidden_size / decoder.heads; decoder.info.layers == kLayersOf27B)
     decoder.attention_scale = 1 / std::sqrt(static_cast<float>(share));
   decoder.window_rope_frequencies =
       rope_for(decoder, config.number("rope.freq_base_swa", kGemmaWindowTheta), {});
@@ -75,13 +75,13 @@ WeightPlan read_gguf_config(const Json& metadata, Checkpoint& checkpoint, Decode
           "tensor 'token_embd.weight' is missing; the file may hold only a vocabulary");
 
   ModelInfo& info = decoder.info;
-  info.vocabulary = config.integer("vocab_size", 1, kMaxVocabulary, checkpoint.shape("token_embd.weight")[0]);
-  info.hidden = config.integer("embedding_length", 1, kMaxWidth);
+  info.vocab_size = config.integer("vocab_size", 1, kMaxVocabulary, checkpoint.shape("token_embd.weight")[0]);
+  info.hidden_size = config.integer("embedding_length", 1, kMaxWidth);
   info.layers = config.integer("block_count", 1, kMaxLayers);
   info.trained_context = config.integer("context_length", 1, kMaxContext);
   decoder.heads = config.integer("attention.head_count", 1, kMaxHeads);
   decoder.kv_heads = config.integer("attention.head_count_kv", 1, kMaxHeads, decoder.heads);
-  decoder.head_dim = config.integer("attention.key_length", 1, kMaxHeadDim, info.hidden / decoder.heads);
+  decoder.head_dim = config.integer("attention.key_length", 1, kMaxHeadDim, info.hidden_size / decoder.heads);
   config.require_unused("attention.value_length", decoder.head_dim);
   decoder.ffn = config.integer("feed_forward_length", 1, kMaxWidth);
   decoder.eps = static_cast<float>(

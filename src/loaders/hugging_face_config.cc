@@ -117,7 +117,8 @@ void read_experts(Settings& config, const Family& family, Decoder& decoder) {
   decoder.experts =
       config.integer(config.has("num_experts") ? "num_experts" : "num_local_experts", 1, kMaxExperts);
   decoder.experts_used = config.integer("num_experts_per_tok", 1, decoder.experts);
-  decoder.normalizes_experts = family.model_type == "mixtral" || config.flag("norm_topk_prob", false);
+  decoder.normalizes_experts =
+      family.experts == Experts::always_normalized || config.flag("norm_topk_prob", false);
 }
 
 Presence present_if(bool condition) { return condition ? Presence::present : Presence::absent; }
@@ -133,15 +134,15 @@ WeightPlan read_hugging_face_config(const Json& given, Decoder& decoder) {
 
   const ConfigKeys& keys = family.keys;
   ModelInfo& info = decoder.info;
-  info.vocabulary = config.integer("vocab_size", 1, kMaxVocabulary);
-  info.hidden = config.integer(keys.hidden, 1, kMaxWidth);
+  info.vocab_size = config.integer("vocab_size", 1, kMaxVocabulary);
+  info.hidden_size = config.integer(keys.hidden, 1, kMaxWidth);
   info.layers = config.integer(keys.layers, 1, kMaxLayers);
   info.trained_context = config.integer(keys.context, 1, kMaxContext);
   decoder.heads = config.integer(keys.heads, 1, kMaxHeads);
   decoder.kv_heads = config.integer("num_key_value_heads", 1, kMaxHeads, decoder.heads);
-  decoder.head_dim = config.integer("head_dim", 1, kMaxHeadDim, info.hidden / decoder.heads);
-  decoder.ffn =
-      config.integer(keys.ffn, 1, kMaxWidth, family.classic ? std::optional(4 * info.hidden) : std::nullopt);
+  decoder.head_dim = config.integer("head_dim", 1, kMaxHeadDim, info.hidden_size / decoder.heads);
+  decoder.ffn = config.integer(keys.ffn, 1, kMaxWidth,
+                               family.classic ? std::optional(4 * info.hidden_size) : std::nullopt);
   decoder.eps = static_cast<float>(config.number(keys.eps, family.classic ? 1e-5 : 1e-6));
   decoder.activation = read_activation(config, family);
   lay_out(family, decoder);

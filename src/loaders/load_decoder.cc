@@ -26,12 +26,11 @@ class WeightLoader {
     if (plan_.family.classic) {
       const std::string name = text_of(prefix_, names_.positions, ".weight");
       decoder_.positions =
-          checkpoint_.matrices(name, {info.trained_context}, info.hidden, false, std::nullopt).front();
+          checkpoint_.matrices(name, {info.trained_context}, info.hidden_size, false, std::nullopt).front();
     }
     for (int64_t index = 0; index < info.layers; ++index)
       load_layer(text_of(prefix_, names_.layer, index, '.'), decoder_.layers[index]);
-    decoder_.final_norm = norm(text_of(prefix_, names_.final_norm), info.hidden);
-    checkpoint_.require_all_taken();
+    decoder_.final_norm = norm(text_of(prefix_, names_.final_norm), info.hidden_size);
     decoder_.info.weight_bytes = checkpoint_.packed_bytes();
   }
 
@@ -64,7 +63,7 @@ class WeightLoader {
 
   void load_layer(const std::string& prefix, DecoderLayer& layer) {
     const auto named = [&](std::string_view part) { return text_of(prefix, part); };
-    const int64_t hidden = decoder_.info.hidden, ffn = decoder_.ffn;
+    const int64_t hidden = decoder_.info.hidden_size, ffn = decoder_.ffn;
     const int64_t queries = decoder_.heads * decoder_.head_dim, keys = decoder_.kv_heads * decoder_.head_dim;
 
     layer.attention_norm = norm(named(names_.attention_norm), hidden);
@@ -113,7 +112,7 @@ class WeightLoader {
 
 void load_decoder(Checkpoint& checkpoint, const WeightPlan& plan, std::optional<Format> format,
                   Decoder& decoder) {
-  WeightLoader(checkpoint, plan, format, decoder).load();
+  checkpoint.load_with([&](Checkpoint& stored) { WeightLoader(stored, plan, format, decoder).load(); });
 }
 
 }  // namespace kernlet

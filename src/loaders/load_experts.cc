@@ -38,7 +38,7 @@ void load_experts(Checkpoint& checkpoint, const std::string& prefix, const Decod
                    [&](const ExpertNames& each) { return checkpoint.has(named(each.router)); });
   require(names != std::end(kExpertNames), "the router's tensor is missing; expected one of ",
           join(kExpertNames, [&](const ExpertNames& each) { return named(each.router); }));
-  const int64_t count = decoder.experts, hidden = decoder.info.hidden, ffn = decoder.ffn;
+  const int64_t count = decoder.experts, hidden = decoder.info.hidden_size, ffn = decoder.ffn;
   // It keeps its stored format: it is small, and a little rounding changes which experts it chooses.
   layer.router = checkpoint.matrices(named(names->router), {count}, hidden, false, std::nullopt).front();
   layer.experts.resize(count);

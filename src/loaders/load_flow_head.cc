@@ -1,6 +1,6 @@
 #include "formats/safetensors.h"
 #include "kernels/quant/format.h"
-#include "loaders/finish_loading.h"
+#include "loaders/load_onto.h"
 #include "loaders/policy_weights.h"
 #include "models/flow.h"
 
@@ -33,7 +33,6 @@ void load(Checkpoint& checkpoint, const PolicyOptions& options, FlowNetwork& net
   for (int index = 0; checkpoint.has(text_of("flow.layers.", index, ".weight")); ++index)
     network.layers.push_back(matrix(text_of("layers.", index), {}, network.layers.back().rows));
   network.layers.push_back(matrix("out_proj", in.columns, network.layers.back().rows));
-  checkpoint.require_all_taken();
   network.info = {in.columns, network.condition.columns, checkpoint.packed_bytes()};
 }
 
@@ -49,8 +48,10 @@ FlowHead::FlowHead(const std::filesystem::path& source, const PolicyOptions& opt
                         network->arena, unreported, executor);
   // The file may hold the backbone too.
   checkpoint.discard_if([](const std::string& name) { return !name.starts_with("flow."); });
-  concerning(source.string(), [&] { load(checkpoint, options, *network); });
-  finish_loading(*network->backend, options.device, network->arena);
+  concerning(source.string(), [&] {
+    load_onto(network->backend, options.device, network->arena, checkpoint,
+              [&](Checkpoint& stored) { load(stored, options, *network); });
+  });
   network_ = network;
 }
 

@@ -4,7 +4,7 @@
 #include "kernlet/conv.h"
 #include "kernlet/scan.h"
 #include "loaders/decoder_config.h"
-#include "loaders/finish_loading.h"
+#include "loaders/load_onto.h"
 #include "loaders/settings.h"
 #include "loaders/vocabulary_tables.h"
 
@@ -48,12 +48,12 @@ class MambaLoader {
         text_of(names_.head, ".weight"), plan_.may_tie_head, info, format_);
     mamba_.embedding = backend_.matrix(tables.embedding);
     mamba_.head = tables.head ? backend_.matrix(*tables.head) : mamba_.embedding;
+    mamba_.layers.clear();
     for (int64_t index = 0; index < info.layers; ++index)
       mamba_.layers.push_back(layer(text_of(prefix, names_.layer, index, '.')));
-    mamba_.final_norm = {vector(text_of(prefix, names_.final_norm, ".weight"), info.hidden), plan_.eps};
+    mamba_.final_norm = {vector(text_of(prefix, names_.final_norm, ".weight"), info.hidden_size), plan_.eps};
     // A policy may keep its flow head in the backbone's file.
     checkpoint_.discard_if([](const std::string& name) { return name.starts_with("flow."); });
-    checkpoint_.require_all_taken();
     mamba_.info.weight_bytes = checkpoint_.packed_bytes();
   }
 
@@ -73,7 +73,7 @@ class MambaLoader {
 
   MambaLayer layer(const std::string& prefix) {
     const auto named = [&](std::string_view part) { return text_of(prefix, part); };
-    const int64_t hidden = mamba_.info.hidden, inner = mamba_.inner, size = mamba_.state_size,
+    const int64_t hidden = mamba_.info.hidden_size, inner = mamba_.inner, size = mamba_.state_size,
                   rank = mamba_.delta_rank, width = mamba_.conv_width;
     MambaLayer layer;
     layer.norm = {vector(named(names_.norm) + ".weight", hidden), plan_.eps};
@@ -118,7 +118,7 @@ class MambaLoader {
 struct RehearsedMamba final : Mamba {
   std::unique_ptr<SequenceState> start(const SessionOptions& options, Executor& executor) const override {
     std::unique_ptr<SequenceState> state = Mamba::start(options, executor);
-    std::vector<float> logits(info.vocabulary);
+    std::vector<float> logits(info.vocab_size);
     for (int turn = 0; turn < 2; ++turn) {
       state->run({std::array{0}}, SequenceState::Output::logits, logits, {});
       state->rewind(0);
@@ -139,14 +139,14 @@ MambaPlan read_mamba_config(const Json& values, Mamba& mamba) {
   const std::string activation = config.text("hidden_act", "silu");
   if (activation != "silu" && activation != "swish") config.refuse("hidden_act", "silu");
   ModelInfo& info = mamba.info;
-  info.vocabulary = config.integer("vocab_size", 1, kMaxVocabulary);
-  info.hidden = config.integer("hidden_size", 1, kMaxWidth);
+  info.vocab_size = config.integer("vocab_size", 1, kMaxVocabulary);
+  info.hidden_size = config.integer("hidden_size", 1, kMaxWidth);
   info.layers = config.integer("num_hidden_layers", 1, kMaxLayers);
   mamba.inner = config.has("intermediate_size") ? config.integer("intermediate_size", 1, kMaxWidth)
-                                                : config.integer("expand", 1, 64, 2) * info.hidden;
+                                                : config.integer("expand", 1, 64, 2) * info.hidden_size;
   mamba.state_size = config.integer("state_size", 1, kMaxScanState, 16);
   mamba.conv_width = config.integer("conv_kernel", 1, kMaxCausalWidth, 4);
-  const int64_t usual_rank = ceil_div(info.hidden, 16);
+  const int64_t usual_rank = ceil_div(info.hidden_size, 16);
   mamba.delta_rank = config.value("time_step_rank") == "auto"
                          ? usual_rank
                          : config.integer("time_step_rank", 1, kMaxWidth, usual_rank);
@@ -161,8 +161,8 @@ MambaPlan read_mamba_metadata(const Json& metadata, const Checkpoint& checkpoint
   // FalconMamba's extra norms.
   config.require_unused("ssm.dt_b_c_rms", false);
   ModelInfo& info = mamba.info;
-  info.vocabulary = config.integer("vocab_size", 1, kMaxVocabulary, checkpoint.shape("token_embd.weight")[0]);
-  info.hidden = config.integer("embedding_length", 1, kMaxWidth);
+  info.vocab_size = config.integer("vocab_size", 1, kMaxVocabulary, checkpoint.shape("token_embd.weight")[0]);
+  info.hidden_size = config.integer("embedding_length", 1, kMaxWidth);
   info.layers = config.integer("block_count", 1, kMaxLayers);
   mamba.inner = config.integer("ssm.inner_size", 1, kMaxWidth);
   mamba.state_size = config.integer("ssm.state_size", 1, kMaxScanState);
@@ -183,8 +183,8 @@ void load_mamba(Checkpoint& checkpoint, const MambaPlan& plan, const ModelOption
   mamba.info.family = kMambaFamily;
   mamba.info.trained_context = std::numeric_limits<int64_t>::max();
   mamba.backend = open_backend(options.device, options.precision, executor);
-  MambaLoader(checkpoint, plan, options.weights, executor, mamba).load();
-  finish_loading(*mamba.backend, options.device, mamba.arena);
+  load_onto(mamba.backend, options.device, mamba.arena, checkpoint,
+            [&](Checkpoint& stored) { MambaLoader(stored, plan, options.weights, executor, mamba).load(); });
 }
 
 }  // namespace kernlet

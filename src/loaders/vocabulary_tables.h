@@ -15,7 +15,7 @@ inline VocabularyTables take_vocabulary_tables(Checkpoint& checkpoint, const std
   const bool tied = may_tie && (!checkpoint.has(head) || checkpoint.same_values(embedding, head));
   const auto table = [&](const std::string& name) {
     const std::optional<Format> wanted = format == Format::q4_0 ? Format::q8_0 : format;
-    return checkpoint.matrices(name, {info.vocabulary}, info.hidden, false, wanted).front();
+    return checkpoint.matrices(name, {info.vocab_size}, info.hidden_size, false, wanted).front();
   };
   VocabularyTables tables{table(embedding), tied ? std::nullopt : std::optional(table(head))};
   checkpoint.discard(head);

@@ -29,8 +29,8 @@ DecoderState::DecoderState(std::shared_ptr<const Decoder> decoder, const Session
       options.kv == KvType::int8 ? "choose a shorter one" : "choose a shorter one, or int8 for kv");
   for (size_t layer = 0; layer < model_.layers.size(); ++layer) caches_.emplace_back(shape);
   batch_ = std::min(kBatchTokens, context);
-  residual_ = {arena_, batch_, model_.info.hidden};
-  update_ = {arena_, batch_, model_.info.hidden};
+  residual_ = {arena_, batch_, model_.info.hidden_size};
+  update_ = {arena_, batch_, model_.info.hidden_size};
   queries_ = {arena_, batch_, model_.heads * model_.head_dim};
   keys_ = {arena_, batch_, model_.kv_heads * model_.head_dim};
   values_ = {arena_, batch_, model_.kv_heads * model_.head_dim};
@@ -54,15 +54,15 @@ void DecoderState::fit_workspace() {
   const auto fit = [&](int64_t columns, std::initializer_list<Format> formats) {
     bytes = std::max(bytes, project_workspace_bytes(formats, columns, batch_, threads));
   };
-  fit(model_.info.hidden, {model_.head.format()});
+  fit(model_.info.hidden_size, {model_.head.format()});
   for (const DecoderLayer& layer : model_.layers) {
-    fit(model_.info.hidden,
+    fit(model_.info.hidden_size,
         {layer.query.weights.format(), layer.key.weights.format(), layer.value.weights.format()});
     fit(model_.heads * model_.head_dim, {layer.output.weights.format()});
-    fit(model_.info.hidden, {layer.router.format()});
+    fit(model_.info.hidden_size, {layer.router.format()});
     for (const FeedForward& ffn :
          layer.experts.empty() ? std::span(&layer.ffn, 1) : std::span(layer.experts)) {
-      fit(model_.info.hidden, {ffn.up.weights.format(), ffn.gate.weights.format()});
+      fit(model_.info.hidden_size, {ffn.up.weights.format(), ffn.gate.weights.format()});
       fit(model_.ffn, {ffn.down.weights.format()});
     }
   }
@@ -174,7 +174,7 @@ void DecoderState::emit(Output output, Range tokens, float* out) {
   const Norm& last = model_.final_norm;
   if (output == Output::logits) {
     const RowNorm norm = row_norm(last);
-    const Projection head{model_.head, dense_row(nullptr), View(out, {x.shape[0], model_.info.vocabulary})};
+    const Projection head{model_.head, dense_row(nullptr), View(out, {x.shape[0], model_.info.vocab_size})};
     project(x, &norm, {&head, 1}, model_.precision, workspace_, executor_);
   } else if (model_.norm == NormKind::rms) {
     rms_norm(x, optional_view(last.weight), {model_.eps}, View(out, x.shape), executor_);
@@ -223,7 +223,7 @@ void DecoderState::step(std::span<SequenceState* const> sequences, std::span<con
       attend(layer, all.end, all, owners);
       feed_forward(model_.layers[layer], all);
     }
-    emit(Output::logits, all, &logits[first * model_.info.vocabulary]);
+    emit(Output::logits, all, &logits[first * model_.info.vocab_size]);
   }
 }
 

@@ -13,9 +13,9 @@ namespace kernlet {
 ExpertMixer::ExpertMixer(const Decoder& model, int64_t batch, Arena& arena)
     : model_(model),
       batch_(batch),
-      normalized_(arena, batch, model.info.hidden),
+      normalized_(arena, batch, model.info.hidden_size),
       scores_(arena, batch, model.experts),
-      gathered_(arena, batch, model.info.hidden),
+      gathered_(arena, batch, model.info.hidden_size),
       inner_(arena, batch, model.ffn),
       ranking_(arena.allocate_array<int32_t>(model.experts)),
       counts_(arena.allocate_array<int32_t>(model.experts)),

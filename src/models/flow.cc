@@ -1,5 +1,6 @@
 #include "models/flow.h"
 
+#include "core/exclusive.h"
 #include "core/float_mode.h"
 #include "models/policy_values.h"
 
@@ -67,6 +68,8 @@ class FlowState {
     std::copy(host_action_.begin(), host_action_.end(), out.begin());
   }
 
+  Exclusive exclusive{"sampler"};
+
  private:
   // Times are counted in ticks: steps, or for RK4 half steps.
   int64_t ticks_in_step() const { return options_.solver == Solver::rk4 ? 2 : 1; }
@@ -131,20 +134,29 @@ FlowSampler::~FlowSampler() = default;
 
 void FlowSampler::start(std::span<const float> condition, std::span<const float> noise,
                         const FlowOptions& options) {
+  const auto claim = state_->exclusive.claim();
   state_->start("sampler", condition, noise, options);
 }
 
 bool FlowSampler::advance(int64_t max_steps) {
+  const auto claim = state_->exclusive.claim();
   state_->advance(max_steps);
-  return steps_left() == 0;
+  return state_->steps_left() == 0;
 }
 
-int64_t FlowSampler::steps_left() const { return state_->steps_left(); }
+int64_t FlowSampler::steps_left() const {
+  const auto claim = state_->exclusive.claim();
+  return state_->steps_left();
+}
 
-void FlowSampler::action(std::span<float> out) const { state_->action("action", out); }
+void FlowSampler::action(std::span<float> out) const {
+  const auto claim = state_->exclusive.claim();
+  state_->action("action", out);
+}
 
 void FlowSampler::sample(std::span<const float> condition, std::span<const float> noise, std::span<float> out,
                          const FlowOptions& options) {
+  const auto claim = state_->exclusive.claim();
   require_size("sample", "the result", out, state_->info().action_size);
   state_->start("sample", condition, noise, options);
   state_->advance(options.steps);

@@ -13,20 +13,31 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 void Session::feed(std::span<const int32_t> ids, std::span<float> logits, const Progress& progress) {
+  const auto claim = state_->exclusive.claim();
   state_->run({ids}, SequenceState::Output::logits, logits, progress);
 }
 
 void Session::hidden(std::span<const int32_t> ids, std::span<float> states, const Progress& progress) {
+  const auto claim = state_->exclusive.claim();
   state_->run({ids}, SequenceState::Output::hidden, states, progress);
 }
 
 void Session::hidden(const ConstView& embeddings, std::span<float> states, const Progress& progress) {
+  const auto claim = state_->exclusive.claim();
   state_->run({{}, embeddings}, SequenceState::Output::hidden, states, progress);
 }
 
 int64_t Session::context() const { return state_->context(); }
-int64_t Session::position() const { return state_->position(); }
-void Session::rewind(int64_t position) { state_->rewind(position); }
+
+int64_t Session::position() const {
+  const auto claim = state_->exclusive.claim();
+  return state_->position();
+}
+
+void Session::rewind(int64_t position) {
+  const auto claim = state_->exclusive.claim();
+  state_->rewind(position);
+}
 
 const ModelInfo& LanguageModel::info() const { return network_->info; }
 
@@ -41,9 +52,10 @@ void LanguageModel::step(std::span<Session* const> sessions, std::span<const int
           kMaxSteppedSessions);
   require(std::ssize(ids) == count, "step: ", ids.size(), " ids; expected one for each of ", count,
           " sessions");
-  require(std::ssize(logits) == count * info().vocabulary, "step: room for ", logits.size(),
-          " logits; expected ", count * info().vocabulary);
+  require(std::ssize(logits) == count * info().vocab_size, "step: room for ", logits.size(),
+          " logits; expected ", count * info().vocab_size);
   SequenceState* states[kMaxSteppedSessions];
+  Exclusive::Claim claims[kMaxSteppedSessions];
   for (int64_t index = 0; index < count; ++index) {
     SequenceState* state = states[index] =
         sessions[index] != nullptr ? sessions[index]->state_.get() : nullptr;
@@ -51,6 +63,7 @@ void LanguageModel::step(std::span<Session* const> sessions, std::span<const int
       fail("step: session ", index, " is not one of this model's");
     require(std::find(states, states + index, state) == states + index, "step: session ", index,
             " is given twice");
+    claims[index] = state->exclusive.claim();
     require(state->position() < state->context(), "step: session ", index, "'s context is full at ",
             state->context(), " tokens");
     state->checked_width(info(), {ids.subspan(index, 1)}, SequenceState::Output::logits, {});

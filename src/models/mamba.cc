@@ -15,7 +15,7 @@ class MambaState final : public SequenceState {
     const int64_t batch = smaller(kBatchTokens, context_), inner = model_->inner;
     states_ = backend_->allocate(model_->info.layers * layer_rows(), inner);
     saved_states_ = backend_->allocate(states_.rows, inner);
-    residual_ = backend_->allocate(batch, model_->info.hidden);
+    residual_ = backend_->allocate(batch, model_->info.hidden_size);
     x_and_gate_ = backend_->allocate(batch, 2 * inner);
     selection_ = backend_->allocate(batch, model_->delta_rank + 2 * model_->state_size);
     delta_ = backend_->allocate(batch, inner);

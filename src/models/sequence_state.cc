@@ -15,16 +15,17 @@ void SequenceState::step(std::span<SequenceState* const> sequences, std::span<co
 
 int64_t SequenceState::checked_width(const ModelInfo& info, const Input& input, Output output,
                                      std::span<float> out) const {
-  const int64_t tokens = input.tokens(), width = output == Output::logits ? info.vocabulary : info.hidden;
+  const int64_t tokens = input.tokens(),
+                width = output == Output::logits ? info.vocab_size : info.hidden_size;
   require(tokens >= 1, "feed: no tokens; expected at least one");
   if (!input.embeddings.absent()) {
-    require_shape("feed", "embeddings", input.embeddings, {tokens, info.hidden});
+    require_shape("feed", "embeddings", input.embeddings, {tokens, info.hidden_size});
     require(ValueRange(input.embeddings, this_thread()).is_finite(),
             "feed: the embeddings hold a value that is not finite");
   }
   for (const int32_t id : input.ids) {
-    require(id >= 0 && id < info.vocabulary, "feed: token id ", id, " is out of range; expected 0 to ",
-            info.vocabulary - 1);
+    require(id >= 0 && id < info.vocab_size, "feed: token id ", id, " is out of range; expected 0 to ",
+            info.vocab_size - 1);
   }
   require(tokens <= context() - position(), "feed: the context is full: it holds ", position(), " of ",
           context(), " tokens, and ", tokens, " more do not fit");

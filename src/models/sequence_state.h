@@ -2,6 +2,7 @@
 
 // What a Session and a LanguageModel hold, whatever the kind of model.
 
+#include "core/exclusive.h"
 #include "kernlet/language_model.h"
 
 namespace kernlet {
@@ -46,6 +47,8 @@ class SequenceState {
 
   // Checks run()'s arguments, and gives how many results a token has.
   int64_t checked_width(const ModelInfo& info, const Input& input, Output output, std::span<float> out) const;
+
+  Exclusive exclusive{"session"};
 };
 
 // Immutable weights.

@@ -1,5 +1,6 @@
 // The two functions that ONNX Runtime looks for in the library.
 
+#include "kernlet/version.h"
 #include "onnx/provider.h"
 
 namespace kernlet::onnx {

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "backends/cuda/host/calls.h"
 #include "backends/cuda/host/census.h"
-#include "kernlet/cuda.h"
 #include "support/targets.h"
 
 namespace kernlet {

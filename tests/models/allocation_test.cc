@@ -17,7 +17,7 @@ TEST(Allocations, ThereAreNoneAfterASessionIsMade) {
     const auto model = random_decoder(kind, weight_formats());
     const std::vector<int32_t> prompt = random_ids(*model, 270);
     ThreadPool pool(3);
-    Floats logits(model->info.vocabulary), both(2 * logits.size());
+    Floats logits(model->info.vocab_size), both(2 * logits.size());
     Sampler samplers[] = {{100, {}}, {100, {1, 10, 0.9F}}, {100, {1, {}, 0.9F}}};
 
     const int64_t at_first = allocations();

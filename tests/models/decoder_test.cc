@@ -98,7 +98,7 @@ TEST(Experts, OneThatNoTokenChoosesIsNotRead) {
 class Decoding : public testing::Test {
  protected:
   Floats last_logits(std::span<const int32_t> fed, const Progress& progress = {}) {
-    Floats logits(model->info.vocabulary);
+    Floats logits(model->info.vocab_size);
     state.run({fed}, DecoderState::Output::logits, logits, progress);
     return logits;
   }
@@ -113,7 +113,7 @@ TEST_F(Decoding, TheLastLogitsAloneAreThoseOfAll) {
   const Floats all = feed(state, *model, ids);
   state.rewind(0);
   pool.resize(5);
-  EXPECT_EQ(last_logits(ids), Floats(all.end() - model->info.vocabulary, all.end()));
+  EXPECT_EQ(last_logits(ids), Floats(all.end() - model->info.vocab_size, all.end()));
   EXPECT_EQ(last_path(),
             "linear/q8_0/" + target_in_path() + (streams_best_unaided() ? "/stream-unaided" : "/stream"));
 }

@@ -27,7 +27,7 @@ Floats unfused_logits(const Decoder& model, std::span<const int32_t> ids) {
     return x;
   };
 
-  Floats x(tokens * model.info.hidden);
+  Floats x(tokens * model.info.hidden_size);
   const auto add_to_x = [&](Floats y) { add(rows(x), rows(y), rows(x)); };
   embedding(model.embedding, ids, rows(x));
   if (model.positions.rows() > 0) {

@@ -15,7 +15,7 @@ from comparisons import gaussian
 
 WEIGHT = gaussian(64)
 SQUARE = kernlet.Weights(gaussian(64, 64), "q4_0")
-CACHE = kernlet.KVCache(1, 64, 6)
+CACHE = kernlet.KvCache(1, 64, 6)
 CACHE.append(gaussian(6, 1, 64), gaussian(6, 1, 64, seed=1))
 KERNELS = {
     "exp": kernlet.exp,
@@ -118,8 +118,8 @@ def test_wrong_arrays_are_named(kernel, x, out, words):
         (lambda: kernlet.Weights(gaussian(2, 256), "q8_k"), "cannot convert weights to 'q8_k'"),
         (lambda: kernlet.rms_norm(WEIGHT, WEIGHT, None), "eps is None"),
         (lambda: kernlet.rope_frequencies(64, scaling="linear"), "scaling is 'linear'"),
-        (lambda: kernlet.KVCache(1, 1, 1, None), "kv is None"),
-        (lambda: kernlet.cached_attention(WEIGHT, WEIGHT), "KVCache"),
+        (lambda: kernlet.KvCache(1, 1, 1, None), "kv is None"),
+        (lambda: kernlet.cached_attention(WEIGHT, WEIGHT), "KvCache"),
         (lambda: kernlet.set_threads(0), "0"),
         (lambda: kernlet.set_max_isa("sse9"), "sse9"),
     ],

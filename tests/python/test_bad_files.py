@@ -46,7 +46,7 @@ def overwrite(after, offset, layout, value):
         (overwrite(b"GGUF", 0, ">I", 3), "big-endian"),
         (overwrite(b"GGUF", 4, "<Q", 2**60), "tensor count"),
         (overwrite(b"GGUF", 12, "<Q", 2**60), "metadata count"),
-        (overwrite(b"GGUF", 20, "<Q", 2**60), "string's length"),
+        (overwrite(b"GGUF", 20, "<Q", 2**60), "key's length"),
         (lambda data: data[:-100], "cut off"),
         (lambda data: data[:500], "cut off"),
         (lambda data: b"", "cut off|empty"),

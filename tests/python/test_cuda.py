@@ -113,7 +113,7 @@ def test_the_kernels_that_take_other_arguments_than_the_cpus(gpu):
     assert kernlet.cuda.linear(X, weight, bias, out=out) is out
     assert relative_error(out, X @ weight.T + bias) < 1e-5
     assert (kernlet.cuda.round_to_bf16(X) == X.astype(bfloat16)).all()
-    cache, queries, keys = kernlet.KVCache(2, 16, 7, "f32"), gaussian(3, 4, 16), gaussian(7, 2, 16)
+    cache, queries, keys = kernlet.KvCache(2, 16, 7, "f32"), gaussian(3, 4, 16), gaussian(7, 2, 16)
     cache.append(keys, keys[::-1])
     expected = kernlet.cached_attention(queries, cache, scale=0.5, window=4)
     assert (

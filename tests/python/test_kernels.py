@@ -84,7 +84,7 @@ def test_rope_scalings():
 def test_cached_attention(kv, tolerance, tokens, window, threads, path, base_target):
     length = 700
     q, k, v = gaussian(tokens, 6, 40), gaussian(length, 2, 40), gaussian(length, 2, 40, seed=1)
-    cache = kernlet.KVCache(2, 40, 800, kv)
+    cache = kernlet.KvCache(2, 40, 800, kv)
     cache.append(v[:300], k[:300])
     cache.rewind(0)
     cache.append(k, v)

@@ -18,7 +18,7 @@ def test_attention_takes_its_path_and_agrees_with_the_cache(queries, keys, path,
     q, k, v = gaussian(1, 4, queries, 32), gaussian(1, 2, keys, 32), gaussian(1, 2, keys, 32, seed=1)
     result = kernlet.attention(q, k, v, window=70 if keys == 100 else None, causal=True)
     assert kernlet.last_path() == f"attention/f32/{base_target}/{path}"
-    cache = kernlet.KVCache(2, 32, keys, "f32")
+    cache = kernlet.KvCache(2, 32, keys, "f32")
     cache.append(k[0].swapaxes(0, 1), v[0].swapaxes(0, 1))
     cached = kernlet.cached_attention(q[0].swapaxes(0, 1), cache, window=70 if keys == 100 else None)
     assert_close(result[0], cached.swapaxes(0, 1), 1e-5)

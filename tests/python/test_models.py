@@ -203,8 +203,9 @@ def test_sessions_run_side_by_side_and_outlive_their_model(folder, model):
             assert_array_equal(logits, model.session().feed(TOKENS))
 
 
-def test_the_cpp_example_gives_the_same_tokens(folder, model):
+@pytest.mark.parametrize("example", ["generate", "generate_in_c"])
+def test_the_cpp_and_c_examples_give_the_same_tokens(example, folder, model):
     session, ids = model.session(), [5]
     for _ in range(16):
         ids.append(session.feed(ids[-1:]).argmax())
-    assert list(map(int, run_example("generate", folder, 5).split())) == ids[1:]
+    assert list(map(int, run_example(example, folder, 5).split())) == ids[1:]

@@ -4,14 +4,18 @@
 #include <cstddef>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 namespace {
 
 std::atomic<int64_t> count = 0;
 thread_local int uncounted = 0;
+thread_local int64_t until_failure = -1;
+thread_local size_t smallest_to_fail = 0;
 
 void* counted(size_t bytes, size_t alignment) {
   if (uncounted == 0) ++count;
+  if (until_failure >= 0 && bytes >= smallest_to_fail && until_failure-- == 0) throw std::bad_alloc();
   void* memory = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
   if (memory == nullptr) throw std::bad_alloc();
   return memory;
@@ -31,6 +35,13 @@ void* counted(size_t bytes, size_t alignment) {
 namespace kernlet {
 
 int64_t allocations() { return count; }
+
+bool failing_allocation(int64_t index, size_t smallest, const std::function<void()>& body) {
+  until_failure = index;
+  smallest_to_fail = smallest;
+  body();
+  return std::exchange(until_failure, -1) < 0;
+}
 
 UncountedAllocations::UncountedAllocations() { ++uncounted; }
 UncountedAllocations::~UncountedAllocations() { --uncounted; }

@@ -74,12 +74,12 @@ std::shared_ptr<Decoder> random_decoder(DecoderKind kind, const std::vector<Form
 std::vector<int32_t> random_ids(const Decoder& decoder, int64_t count) {
   Inputs inputs(0);
   std::vector<int32_t> ids(count);
-  for (int32_t& id : ids) id = static_cast<int32_t>(inputs.between(0, decoder.info.vocabulary - 1));
+  for (int32_t& id : ids) id = static_cast<int32_t>(inputs.between(0, decoder.info.vocab_size - 1));
   return ids;
 }
 
 Floats feed(DecoderState& state, const Decoder& decoder, std::span<const int32_t> ids) {
-  Floats logits(ids.size() * decoder.info.vocabulary);
+  Floats logits(ids.size() * decoder.info.vocab_size);
   state.run({ids}, DecoderState::Output::logits, logits, {});
   return logits;
 }

@@ -12,8 +12,6 @@
 
 namespace kernlet {
 
-inline constexpr bool kIsArm = first_tuned_target() == Target::neon_base;
-
 // Runs `body` on every target that this CPU has.
 template <class Body>
 void on_every_target_even_if_emulated(const Body& body) {

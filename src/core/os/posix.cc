@@ -32,7 +32,8 @@ std::shared_ptr<std::byte> own_mapping(void* address, size_t bytes) {
 
 std::shared_ptr<std::byte> map_anonymous(size_t bytes) {
   void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (address == MAP_FAILED) fail("cannot allocate ", bytes >> 20, " MiB: ", last_error());
+  if (address == MAP_FAILED)
+    throw OutOfMemory(text_of("cannot allocate ", bytes >> 20, " MiB: ", last_error()));
   return own_mapping(address, bytes);
 }
 

@@ -56,7 +56,7 @@ int64_t largest_cache_bytes(int lowest_level, int highest_level) {
 // Large pages need a privilege that users lack.
 std::shared_ptr<std::byte> allocate_pages(size_t bytes, bool /*huge*/) {
   void* address = VirtualAlloc(nullptr, std::max<size_t>(bytes, 1), MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
-  if (address == nullptr) fail("cannot allocate ", bytes >> 20, " MiB: ", last_error());
+  if (address == nullptr) throw OutOfMemory(text_of("cannot allocate ", bytes >> 20, " MiB: ", last_error()));
   return {static_cast<std::byte*>(address), [](std::byte* first) { VirtualFree(first, 0, MEM_RELEASE); }};
 }
 

@@ -17,7 +17,7 @@ inline constexpr int kAttentionTileRows = 6;
 
 // Arm's cores convert at a quarter of the rate that they multiply, which takes a third of a tile's time. So
 // there a chunk that meets several tiles is widened to f32 once.
-inline constexpr bool kWidensChunks = first_tuned_target() == Target::neon_base;
+inline constexpr bool kWidensChunks = kIsArm;
 
 // One head's share of the cache.
 struct CacheHead {

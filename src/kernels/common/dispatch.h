@@ -13,7 +13,8 @@ const Loops& compiled_loops();
 // A family that has the byte dot product among them says so, with a member type `UsesByteDot`.
 template <class Loops>
 consteval bool is_compiled(Target target) {
-  if (target < first_tuned_target() || target == Target::avx512_bf16) return false;
+  if (target < (kIsArm ? Target::neon_base : Target::avx2_base) || target == Target::avx512_bf16)
+    return false;
   constexpr bool kUsesByteDot = requires { typename Loops::UsesByteDot; };
   return kUsesByteDot || target == Target::neon_base || target == Target::avx2_base ||
          target == Target::avx512_base;

@@ -3,8 +3,8 @@
 // Products with weights in a block format: which tiles run, and in what order.
 
 #include "kernels/common/counts.simd.h"
-#include "kernels/linear/block_readers.simd.h"
 #include "kernels/linear/block_tile.simd.h"
+#include "kernels/linear/decoded_blocks.simd.h"
 #include "kernels/linear/epilogue.simd.h"
 
 namespace kernlet::KERNLET_TARGET {
@@ -37,8 +37,7 @@ void multiply_panels(const Product& product, const typename Reader::Block* weigh
   alignas(64) float sums[kGroupTokens * kPanels * kLanes];
   for (int64_t token = tokens.begin; token < tokens.end; token += kGroupTokens) {
     const int64_t width = smaller(kGroupTokens, tokens.end - token);
-    const auto* x =
-        static_cast<const typename Reader::Activations*>(product.activations) + token * product.blocks;
+    const auto* x = static_cast<const ActivationsFor<Reader>*>(product.activations) + token * product.blocks;
     for (int64_t panel = 0; panel < panels; panel += kPanels) {
       with_constant<kGroupTokens>(width, [&]<int kTokens>() {
         BlockTile<Reader, kPanels, kTokens, kAhead>::multiply(weights + panel * product.blocks, x,
@@ -61,7 +60,7 @@ int64_t stagger_panels(const Product& product, const typename Reader::Block* wei
   // Two streams are within 3% of three, and leave no panel over.
   const int64_t turns = smaller(kMostTurns, panels % 3 == 0 || panels > 24 ? 3 : 2),
                 streams = turns * kTogether;
-  const auto* x = static_cast<const typename Reader::Activations*>(product.activations);
+  const auto* x = static_cast<const ActivationsFor<Reader>*>(product.activations);
   const int64_t run = panels / streams, blocks = product.blocks;
   for (int64_t panel = 0; panel < run; ++panel) {
     F32 results[kMostTurns][1][kTogether] = {};

@@ -2,6 +2,7 @@
 
 // The register tile of every block format: kPanels x 16 rows by kTokens tokens.
 
+#include "kernels/linear/decoded_blocks.simd.h"
 #include <type_traits>
 
 #include "simd/dot.h"
@@ -34,7 +35,7 @@ KERNLET_INLINE I32 loaded_seed() {
 template <class Reader, int kPanels, int kTokens, int kAhead>
 struct BlockTile {
   using Block = typename Reader::Block;
-  using Activations = typename Reader::Activations;
+  using Activations = ActivationsFor<Reader>;
   using Dot = typename Reader::Dot;
 
   // A run is as many steps as a sum can take. A seed covers a sub-block, so a seeded one is one run.

@@ -51,7 +51,7 @@ inline constexpr int kStreamTokens = 4;
 inline constexpr int64_t kStripBytes = int64_t{160} << 10;
 
 // The most that a block of a band can take once decoded, per column. For smmla its factors are there twice.
-inline constexpr int64_t kDecodedBandBytesPerColumn = first_tuned_target() == Target::neon_base ? 52 : 45;
+inline constexpr int64_t kDecodedBandBytesPerColumn = kIsArm ? 52 : 45;
 
 struct LinearLoops {
   using UsesByteDot = void;
@@ -72,7 +72,7 @@ struct LinearLoops {
   };
 
   Target target;
-  ForFormat formats[kFormatCount];  // by Format
+  const ForFormat* formats;  // by Format
 };
 
 // Only `avx512_bf16` has these.

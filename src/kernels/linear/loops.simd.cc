@@ -23,7 +23,7 @@ template <class Reader>
 constexpr LinearLoops::ForFormat block_loops() {
   LinearLoops::ForFormat loops{
       Reader::kValues,
-      sizeof(typename Reader::Activations),
+      sizeof(ActivationsFor<Reader>),
       larger(sizeof(BlockActivations<Reader::kValues, kMostPhases<Reader>>),
              sizeof(PairedActivations<Reader::kValues>) / 2),
       kBlockTileTokens,
@@ -38,15 +38,19 @@ constexpr LinearLoops::ForFormat block_loops() {
   return loops;
 }
 
+constexpr LinearLoops::ForFormat kFormats[] = {
+    float_loops<DType::f32, float>(),
+    float_loops<DType::f16, Float16>(),
+    float_loops<DType::bf16, BFloat16>(),
+    {},  // q8_k
+#define KERNLET_BLOCK_FORMAT(name, Block, Reader) block_loops<Reader>(),
+#include "kernels/quant/formats.inc"
+#undef KERNLET_BLOCK_FORMAT
+};
+
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(LinearLoops,
-                     {float_loops<DType::f32, float>(), float_loops<DType::f16, Float16>(),
-                      float_loops<DType::bf16, BFloat16>(), block_loops<ReadQ8_0>(), block_loops<ReadQ4_0>(),
-                      block_loops<ReadQ4_1>(), block_loops<ReadQ5_0>(), block_loops<ReadQ5_1>(),
-                      block_loops<ReadIQ4NL>(), block_loops<ReadMXFP4>(), block_loops<ReadQ2K>(),
-                      block_loops<ReadQ3K>(), block_loops<ReadQ4K>(), block_loops<ReadQ5K>(),
-                      block_loops<ReadQ6K>(), block_loops<ReadIQ4XS>()})
+KERNLET_EXPORT_LOOPS(LinearLoops, kFormats)
 
 }  // namespace kernlet

@@ -24,29 +24,13 @@ struct BlockFields {
   int64_t first_header;
   int64_t words;
   int64_t first_word;
-  bool has_bit_field;  // Q5_0 and Q5_1: the first word holds bit 4 of every code
-  const WordOrder& order;
 };
-
-const WordOrder& order_of(Format format) {
-  switch (format) {
-    case Format::q2_k: return kQ2KOrder;
-    case Format::q3_k: return kQ3KOrder;
-    case Format::q5_k: return kQ5KOrder;
-    case Format::q6_k: return kQ6KOrder;
-    default: return kStoredOrder;
-  }
-}
 
 BlockFields fields_of(Format format) {
   const FormatInfo& stored = info(format);
   const int64_t header = header_bytes(stored.block_bytes);
-  return {header,
-          stored.scale_offset,
-          (stored.block_bytes - header) / 4,
-          stored.scale_offset == 0 ? header : 0,
-          format == Format::q5_0 || format == Format::q5_1,
-          order_of(format)};
+  return {header, stored.scale_offset, (stored.block_bytes - header) / 4,
+          stored.scale_offset == 0 ? header : 0};
 }
 
 // Bit 4s + b moves to bit 8b + s, where one shift lines it up with byte b of step s. In terms of a
@@ -98,9 +82,9 @@ void move_row(const Weights& weights, int64_t row, int64_t first, int64_t column
     std::byte* words = packed + fields.header * kLanes + 4 * lane;
     for (int64_t word = 0; word < fields.words; ++word) {
       move_field<kPack, 4>(stored + fields.first_word + 4 * word,
-                           words + int64_t{4} * fields.order.place[word] * kLanes);
+                           words + int64_t{4} * format.word_order.place[word] * kLanes);
     }
-    if (fields.has_bit_field) {
+    if (format.has_bit_field) {
       std::byte* copy = kPack ? words : stored + fields.first_word;
       uint32_t bits = 0;
       std::memcpy(&bits, copy, sizeof bits);

@@ -18,8 +18,8 @@ struct InLongSteps : Packed {
   static constexpr int kSteps = Packed::kSteps / 2;
   static constexpr int kSubBlockSteps = Packed::kSubBlockSteps / 2;
   static constexpr int kMinWords = Packed::kMinWords / 2;
+  static constexpr bool kIsPaired = true;
   using Dot = PairDot;
-  using Activations = PairedActivations<Packed::kValues>;
 };
 
 // Half a panel, decoded. Each row has two lanes: for two words of its codes, or for a factor twice.
@@ -67,8 +67,8 @@ struct Paired : Decoded<InLongSteps<Packed>> {
 };
 
 template <class Reader>
-KERNLET_INLINE void join_pair(const typename Reader::Activations& block,
-                              PairedActivations<Reader::kValues>& pair, int64_t place) {
+KERNLET_INLINE void join_pair(const ActivationsFor<Reader>& block, PairedActivations<Reader::kValues>& pair,
+                              int64_t place) {
   const auto interleave_runs = [&](const void* from, void* to, int bytes) KERNLET_LAMBDA_INLINE {
     for (int64_t at = 0; at < bytes; at += 8)
       __builtin_memcpy(static_cast<char*>(to) + 2 * at + 8 * place, static_cast<const char*>(from) + at, 8);
@@ -91,7 +91,7 @@ void round_paired_activations(Row x, int64_t columns, void* activations, int64_t
                (token - group_start) / 2;
   constexpr int64_t kAtOnce = 256 / Reader::kValues;
   for (int64_t first = 0; first < blocks; first += kAtOnce) {
-    typename Reader::Activations rounded[kAtOnce];
+    ActivationsFor<Reader> rounded[kAtOnce];
     const int64_t count = smaller(kAtOnce, blocks - first);
     round_activations<Reader>(tail_of(x, first * Reader::kValues), count * Reader::kValues, rounded, 1);
     for (int64_t block = 0; block < count; ++block, pair += group_pairs) {
@@ -133,8 +133,7 @@ void multiply_pairs(const Product& product, Range bands, Range tokens, void* scr
   alignas(64) float paired[kBlockTileTokens * kLanes], sums[kPairedTokens * kLanes];
   for (int64_t token = tokens.begin; token < tokens.end; token += kPairedTokens) {
     const int64_t width = smaller(kPairedTokens, tokens.end - token), pairs = ceil_div(width, 2);
-    const auto* x =
-        static_cast<const typename Halves::Activations*>(product.activations) + token / 2 * blocks;
+    const auto* x = static_cast<const ActivationsFor<Halves>*>(product.activations) + token / 2 * blocks;
     for (int64_t panel = 0; panel < panels; ++panel) {
       for (int64_t half = 0; half < 2; ++half) {
         with_constant<kBlockTileTokens>(pairs, [&]<int kPairs>() {

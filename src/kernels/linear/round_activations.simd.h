@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/common/row_access.simd.h"
-#include "kernels/linear/layout.h"
+#include "kernels/linear/decoded_blocks.simd.h"
 #include "kernels/quant/quantize.simd.h"
 #include "simd/dot.h"
 
@@ -10,7 +10,7 @@ namespace kernlet::KERNLET_TARGET {
 // Rounds one block to int8, and works out what the Reader's loop needs beside the codes.
 template <class Reader>
 KERNLET_INLINE void round_block(const F32 (&values)[Reader::kValues / kLanes],
-                                typename Reader::Activations& block) {
+                                ActivationsFor<Reader>& block) {
   block.scale = int8_scale(largest_magnitude(values));
   const float inverse = reciprocal_or_zero(block.scale);
 
@@ -58,7 +58,7 @@ KERNLET_INLINE void round_block(const F32 (&values)[Reader::kValues / kLanes],
 template <class Reader>
 void round_activations(Row x, int64_t columns, void* blocks, int64_t group_width) {
   const auto loop = [&](auto access) {
-    auto* block = static_cast<typename Reader::Activations*>(blocks);
+    auto* block = static_cast<ActivationsFor<Reader>*>(blocks);
     for (int64_t first = 0; first < columns; first += Reader::kValues) {
       F32 values[Reader::kValues / kLanes];
       for (int i = 0; i < Reader::kValues / kLanes; ++i)

@@ -9,7 +9,7 @@
 namespace kernlet {
 
 // NEON packs floats in panels of three registers. Every other panel's width is a power of two.
-inline constexpr bool kHasTriplePanels = first_tuned_target() == Target::neon_base;
+inline constexpr bool kHasTriplePanels = kIsArm;
 
 // B as a tile reads it: panels of columns, each a run of steps along K. A step is what one lane takes
 // in one instruction: a float, two bf16 or four bytes.

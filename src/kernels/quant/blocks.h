@@ -118,7 +118,17 @@ inline constexpr bool kBlockHasMin = requires(Block block) {
   block.min;
 };
 
-inline constexpr int kFormatCount = 17;
+// The others are only read as stored.
+template <class Block>
+inline constexpr bool kIsQuantizable = __is_same(Block, BlockQ8_0) || __is_same(Block, BlockQ4_0) ||
+                                       __is_same(Block, BlockQ8K);
+
+// The three float formats, q8_k, and the list.
+inline constexpr int kFormatCount = 4
+#define KERNLET_BLOCK_FORMAT(name, Block, Reader) +1  // NOLINT(bugprone-macro-parentheses)
+#include "kernels/quant/formats.inc"
+#undef KERNLET_BLOCK_FORMAT
+    ;
 inline constexpr int kMaxBlockValues = 256;
 
 }  // namespace kernlet

@@ -4,33 +4,33 @@
 #include <cctype>
 
 #include "core/require.h"
-#include "kernels/quant/blocks.h"
 
 namespace kernlet {
 namespace {
 
 template <class Block>
-constexpr FormatInfo block_format(const char* name) {
-  return {name, Block::kValues, sizeof(Block), offsetof(Block, scale), kBlockHasMin<Block>};
+constexpr FormatInfo block_format(Format format, const char* name) {
+  return {format,
+          name,
+          Block::kValues,
+          sizeof(Block),
+          kIsQuantizable<Block>,
+          offsetof(Block, scale),
+          kBlockHasMin<Block>,
+          kHasBitField<Block>,
+          kWordOrder<Block>};
 }
 
-constexpr FormatInfo kFormats[kFormatCount] = {{"f32", 1, 4},
-                                               {"f16", 1, 2},
-                                               {"bf16", 1, 2},
-                                               block_format<BlockQ8_0>("q8_0"),
-                                               block_format<BlockQ4_0>("q4_0"),
-                                               block_format<BlockQ4_1>("q4_1"),
-                                               block_format<BlockQ5_0>("q5_0"),
-                                               block_format<BlockQ5_1>("q5_1"),
-                                               block_format<BlockIQ4NL>("iq4_nl"),
-                                               block_format<BlockMXFP4>("mxfp4"),
-                                               block_format<BlockQ2K>("q2_k"),
-                                               block_format<BlockQ3K>("q3_k"),
-                                               block_format<BlockQ4K>("q4_k"),
-                                               block_format<BlockQ5K>("q5_k"),
-                                               block_format<BlockQ6K>("q6_k"),
-                                               block_format<BlockIQ4XS>("iq4_xs"),
-                                               block_format<BlockQ8K>("q8_k")};
+constexpr FormatInfo kFormats[] = {
+    {Format::f32, "f32", 1, 4},
+    {Format::f16, "f16", 1, 2},
+    {Format::bf16, "bf16", 1, 2},
+    block_format<BlockQ8K>(Format::q8_k, "q8_k"),
+#define KERNLET_BLOCK_FORMAT(name, Block, Reader) block_format<Block>(Format::name, #name),
+#include "kernels/quant/formats.inc"
+#undef KERNLET_BLOCK_FORMAT
+};
+static_assert(std::ranges::is_sorted(kFormats, {}, &FormatInfo::format), "formats.inc is out of order");
 
 }  // namespace
 
@@ -47,8 +47,9 @@ bool is_named(Format format, std::string_view name) {
 }
 
 Format parse_format(std::string_view name) {
-  for (int index = 0; index < kFormatCount; ++index) {
-    if (is_named(static_cast<Format>(index), name)) return static_cast<Format>(index);
+  if (name == "int8") return Format::q8_0;
+  for (const FormatInfo& known : kFormats) {
+    if (is_named(known.format, name)) return known.format;
   }
   fail("unknown format '", name, "'; expected one of ",
        join(kFormats, [](const auto& format) { return format.name; }));
@@ -69,15 +70,14 @@ Format vec_dot_activations(Format weights) {
 
 std::vector<Format> weight_formats() {
   std::vector<Format> formats;
-  for (int index = 0; index < kFormatCount; ++index) {
-    if (static_cast<Format>(index) != Format::q8_k) formats.push_back(static_cast<Format>(index));
+  for (const FormatInfo& known : kFormats) {
+    if (known.format != Format::q8_k) formats.push_back(known.format);
   }
   return formats;
 }
 
 void require_quantizable(const char* operation, Format format) {
-  require(is_float(format) || format == Format::q8_0 || format == Format::q4_0 || format == Format::q8_k,
-          operation, ": cannot quantize to ", name(format),
+  require(info(format).is_quantizable, operation, ": cannot quantize to ", name(format),
           ", which is only read as stored; expected f32, f16, bf16, q8_0 or q4_0");
 }
 

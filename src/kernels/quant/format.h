@@ -2,17 +2,22 @@
 
 #include <vector>
 
+#include "kernels/quant/panels.h"
 #include "kernlet/quant.h"
 
 namespace kernlet {
 
 struct FormatInfo {
+  Format format;
   const char* name;
   int64_t block_values;
   int64_t block_bytes;
+  bool is_quantizable = true;
   // Where a block's scale lies, and whether a min follows it.
   int64_t scale_offset = 0;
   bool has_min = false;
+  bool has_bit_field = false;
+  WordOrder word_order = {};
 };
 
 const FormatInfo& info(Format format);

@@ -17,7 +17,7 @@ struct QuantLoops {
   };
 
   Target target;
-  ForFormat formats[kFormatCount];  // by Format
+  const ForFormat* formats;  // by Format
 };
 
 }  // namespace kernlet

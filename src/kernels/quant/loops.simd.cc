@@ -27,7 +27,9 @@ constexpr QuantLoops::ForFormat float_loops() {
 }
 
 template <class Block>
-constexpr QuantLoops::ForFormat block_loops(bool (*quantize)(Row, void*, int64_t) = nullptr) {
+constexpr QuantLoops::ForFormat block_loops() {
+  bool (*quantize)(Row, void*, int64_t) = nullptr;
+  if constexpr (kIsQuantizable<Block>) quantize = quantize_blocks<Block>;
   if constexpr (Block::kValues == BlockQ8K::kValues) {
     return {dequantize_super_blocks<Block>, quantize, vec_dot_super_blocks<Block>};
   } else {
@@ -35,25 +37,19 @@ constexpr QuantLoops::ForFormat block_loops(bool (*quantize)(Row, void*, int64_t
   }
 }
 
+constexpr QuantLoops::ForFormat kFormats[] = {
+    float_loops<DType::f32>(),
+    float_loops<DType::f16>(),
+    float_loops<DType::bf16>(),
+    {dequantize_q8_k, quantize_blocks<BlockQ8K>, nullptr},
+#define KERNLET_BLOCK_FORMAT(name, Block, Reader) block_loops<Block>(),
+#include "kernels/quant/formats.inc"
+#undef KERNLET_BLOCK_FORMAT
+};
+
 }  // namespace
 }  // namespace KERNLET_TARGET
 
-KERNLET_EXPORT_LOOPS(QuantLoops, {float_loops<DType::f32>(),
-                                  float_loops<DType::f16>(),
-                                  float_loops<DType::bf16>(),
-                                  block_loops<BlockQ8_0>(quantize_blocks<BlockQ8_0>),
-                                  block_loops<BlockQ4_0>(quantize_blocks<BlockQ4_0>),
-                                  block_loops<BlockQ4_1>(),
-                                  block_loops<BlockQ5_0>(),
-                                  block_loops<BlockQ5_1>(),
-                                  block_loops<BlockIQ4NL>(),
-                                  block_loops<BlockMXFP4>(),
-                                  block_loops<BlockQ2K>(),
-                                  block_loops<BlockQ3K>(),
-                                  block_loops<BlockQ4K>(),
-                                  block_loops<BlockQ5K>(),
-                                  block_loops<BlockQ6K>(),
-                                  block_loops<BlockIQ4XS>(),
-                                  {dequantize_q8_k, quantize_blocks<BlockQ8K>, nullptr}})
+KERNLET_EXPORT_LOOPS(QuantLoops, kFormats)
 
 }  // namespace kernlet

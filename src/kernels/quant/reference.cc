@@ -162,19 +162,11 @@ Numbers dequantize(std::span<const std::byte> blocks, Format format) {
     case Format::f32: return floats(DType::f32);
     case Format::f16: return floats(DType::f16);
     case Format::bf16: return floats(DType::bf16);
-    case Format::q8_0: return values_of<BlockQ8_0>(blocks);
-    case Format::q4_0: return values_of<BlockQ4_0>(blocks);
-    case Format::q4_1: return values_of<BlockQ4_1>(blocks);
-    case Format::q5_0: return values_of<BlockQ5_0>(blocks);
-    case Format::q5_1: return values_of<BlockQ5_1>(blocks);
-    case Format::iq4_nl: return values_of<BlockIQ4NL>(blocks);
-    case Format::mxfp4: return values_of<BlockMXFP4>(blocks);
-    case Format::q2_k: return values_of<BlockQ2K>(blocks);
-    case Format::q3_k: return values_of<BlockQ3K>(blocks);
-    case Format::q4_k: return values_of<BlockQ4K>(blocks);
-    case Format::q5_k: return values_of<BlockQ5K>(blocks);
-    case Format::q6_k: return values_of<BlockQ6K>(blocks);
-    case Format::iq4_xs: return values_of<BlockIQ4XS>(blocks);
+#define KERNLET_BLOCK_FORMAT(name, Block, Reader) \
+  case Format::name:                              \
+    return values_of<Block>(blocks);
+#include "kernels/quant/formats.inc"
+#undef KERNLET_BLOCK_FORMAT
     case Format::q8_k: return values_of<BlockQ8K>(blocks);
   }
   return {};

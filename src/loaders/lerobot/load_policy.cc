@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "formats/safetensors.h"
-#include "loaders/finish_loading.h"
 #include "loaders/lerobot/statistics.h"
+#include "loaders/load_onto.h"
 #include "loaders/policy_weights.h"
 #include "models/diffusion/policy.h"
 
@@ -91,6 +91,7 @@ class PolicyLoader {
   }
 
   DeviceConv pack(const ConstView& weight, std::span<const float> bias, const ConvSteps& steps, DType type) {
+    if (checkpoint_.is_survey()) return {};
     conv_bytes_ += weight.shape.product() * element_bytes(type);
     return backend_.convolution(weight, bias, steps, type);
   }
@@ -156,7 +157,7 @@ class PolicyLoader {
 void load_weights(Checkpoint& checkpoint, const LeRobotConfig& config, const PolicyOptions& options,
                   DiffusionParts& parts) {
   PolicyLoader loader(checkpoint, config, options, *parts.backend);
-  DiffusionInfo& info = parts.info;
+  DiffusionInfo& info = parts.info = {};
   std::shared_ptr<const EncoderWeights> encoder;
   int cameras = 0;
   for (Feature& feature : parts.features) {
@@ -176,7 +177,6 @@ void load_weights(Checkpoint& checkpoint, const LeRobotConfig& config, const Pol
     info.condition_size += config.observation_steps * feature.width();
   }
   parts.unet = loader.unet(info.condition_size);
-  checkpoint.require_all_taken();
   info.action_size = config.action.shape[0];
   info.horizon = config.horizon;
   info.observation_steps = config.observation_steps;
@@ -205,30 +205,30 @@ void rehearse(const DiffusionInfo& info, ObservationEncoder& encoder, Denoiser& 
 
 }  // namespace
 
-DiffusionPolicy::DiffusionPolicy(const std::filesystem::path& folder, const PolicyOptions& options,
+DiffusionPolicy::DiffusionPolicy(const std::filesystem::path& source, const PolicyOptions& options,
                                  Executor& executor) {
   DiffusionParts parts;
   parts.backend = backend_for(options, executor);
   std::error_code ignored;
-  require(std::filesystem::is_directory(folder, ignored), folder.string(),
+  require(std::filesystem::is_directory(source, ignored), source.string(),
           ": not a folder; expected one with LeRobot's config.json and model.safetensors");
   for (const char* inner : {"pretrained_model", "checkpoints/last/pretrained_model"}) {
-    require(std::filesystem::exists(folder / "config.json", ignored) ||
-                !std::filesystem::exists(folder / inner, ignored),
-            folder.string(), ": it has no config.json; the policy is in ", (folder / inner).string());
+    require(std::filesystem::exists(source / "config.json", ignored) ||
+                !std::filesystem::exists(source / inner, ignored),
+            source.string(), ": it has no config.json; the policy is in ", (source / inner).string());
   }
-  const LeRobotConfig config = read_lerobot_config(folder / "config.json");
+  const LeRobotConfig config = read_lerobot_config(source / "config.json");
   parts.encoder_input = config.image.cropped;
   parts.schedule = config.schedule;
 
   const Progress unreported;
-  Checkpoint checkpoint(read_safetensors_folder(folder), parts.arena, unreported, executor);
-  Normalizers normalizers = read_normalizers(folder, config, checkpoint, executor);
+  Checkpoint checkpoint(read_safetensors_folder(source), parts.arena, unreported, executor);
+  Normalizers normalizers = read_normalizers(source, config, checkpoint, executor);
   parts.features = std::move(normalizers.inputs);
   parts.to_raw_action = std::move(normalizers.to_raw_action);
-  concerning(folder.string(), [&] {
-    load_weights(checkpoint, config, options, parts);
-    finish_loading(*parts.backend, options.device, parts.arena);
+  concerning(source.string(), [&] {
+    load_onto(parts.backend, options.device, parts.arena, checkpoint,
+              [&](Checkpoint& stored) { load_weights(stored, config, options, parts); });
     state_ = std::make_unique<DiffusionState>(std::move(parts), executor);
   });
   if (options.device == Device::cuda) rehearse(info(), state_->encoder_, state_->denoiser_);

@@ -145,8 +145,8 @@ class Pipeline {
     normalizer_ = step.value("config");
     statistics_.eps = static_cast<float>(config.number("eps", 1e-8));
     if (!step.has("state_file")) return;
-    const fs::path file = step.text("state_file");
-    if (file.has_parent_path()) step.refuse("state_file", "a file in the same folder");
+    const std::string file = step.text("state_file");
+    if (!is_plain_file_name(file)) step.refuse("state_file", "a file in the same folder");
     statistics_.tensors = read_safetensors(path_.parent_path() / file);
   }
 

@@ -27,7 +27,7 @@ std::span<const float> Denoiser::denoise(std::span<const float> x, int64_t times
   return host_;
 }
 
-void Denoiser::check(const char* operation, const SampleOptions& options) const {
+void Denoiser::check(const char* operation, const DiffusionOptions& options) const {
   const int64_t steps = options.steps.value_or(schedule_.settings().steps),
                 most = schedule_.settings().train_steps;
   require(steps >= 1 && steps <= most, operation, ": ", steps, " steps; expected 1 to ", most,
@@ -46,7 +46,7 @@ void Denoiser::upload_noise(std::span<const float> given, int64_t index, Random&
   backend_.upload_floats(host_, to);
 }
 
-std::span<const float> Denoiser::sample(std::span<const float> condition, const SampleOptions& options,
+std::span<const float> Denoiser::sample(std::span<const float> condition, const DiffusionOptions& options,
                                         Random& random) {
   const ScheduleSettings& settings = schedule_.settings();
   const int64_t steps = options.steps.value_or(settings.steps);

@@ -14,8 +14,8 @@ class Denoiser {
   std::span<const float> denoise(std::span<const float> x, int64_t timestep,
                                  std::span<const float> condition);
 
-  void check(const char* operation, const SampleOptions& options) const;
-  std::span<const float> sample(std::span<const float> condition, const SampleOptions& options,
+  void check(const char* operation, const DiffusionOptions& options) const;
+  std::span<const float> sample(std::span<const float> condition, const DiffusionOptions& options,
                                 Random& random);
 
  private:

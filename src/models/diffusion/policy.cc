@@ -27,7 +27,7 @@ DiffusionState::DiffusionState(DiffusionParts parts, Executor& executor)
   denoiser_.denoise(std::vector<float>(parts_.info.horizon * parts_.info.action_size), 0, history_);
 }
 
-void DiffusionState::plan(const SampleOptions& options) {
+void DiffusionState::plan(const DiffusionOptions& options) {
   const int64_t size = parts_.info.action_size;
   Random random = random_;
   const std::span<const float> chunk =
@@ -40,7 +40,7 @@ void DiffusionState::plan(const SampleOptions& options) {
 }
 
 void DiffusionState::act(std::span<const Observed> observation, std::span<float> action,
-                         const SampleOptions& options) {
+                         const DiffusionOptions& options) {
   const DiffusionInfo& info = parts_.info;
   require_size("act", "the result", action, info.action_size);
   denoiser_.check("act", options);
@@ -72,13 +72,15 @@ const DiffusionInfo& DiffusionPolicy::info() const { return state_->parts_.info;
 
 void DiffusionPolicy::denoise(std::span<const float> x, int64_t timestep, std::span<const float> condition,
                               std::span<float> out) {
+  const auto claim = state_->exclusive_.claim();
   require_finite("denoise", "condition", condition, info().condition_size);
   require_size("denoise", "the result", out, info().horizon * info().action_size);
   deliver("denoise", state_->denoiser_.denoise(x, timestep, condition), out);
 }
 
 void DiffusionPolicy::sample(std::span<const float> condition, std::span<float> out,
-                             const SampleOptions& options, std::optional<uint64_t> seed) {
+                             const DiffusionOptions& options, std::optional<uint64_t> seed) {
+  const auto claim = state_->exclusive_.claim();
   require_finite("sample", "condition", condition, info().condition_size);
   require_size("sample", "the result", out, info().horizon * info().action_size);
   state_->denoiser_.check("sample", options);
@@ -89,14 +91,19 @@ void DiffusionPolicy::sample(std::span<const float> condition, std::span<float> 
 }
 
 void DiffusionPolicy::act(std::span<const Observed> observation, std::span<float> action,
-                          const SampleOptions& options) {
+                          const DiffusionOptions& options) {
+  const auto claim = state_->exclusive_.claim();
   const DefaultFloatMode mode;
   state_->act(observation, action, options);
 }
 
-int64_t DiffusionPolicy::queued_actions() const { return state_->queued_; }
+int64_t DiffusionPolicy::queued_actions() const {
+  const auto claim = state_->exclusive_.claim();
+  return state_->queued_;
+}
 
 void DiffusionPolicy::reset(std::optional<uint64_t> seed) {
+  const auto claim = state_->exclusive_.claim();
   if (seed) state_->random_ = Random(*seed);
   state_->has_history_ = false;
   state_->queued_ = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/arena.h"
+#include "core/exclusive.h"
 #include "models/diffusion/denoiser.h"
 #include "models/diffusion/observations.h"
 
@@ -26,9 +27,10 @@ class DiffusionState {
  private:
   friend class DiffusionPolicy;
 
-  void act(std::span<const Observed> observation, std::span<float> action, const SampleOptions& options);
-  void plan(const SampleOptions& options);
+  void act(std::span<const Observed> observation, std::span<float> action, const DiffusionOptions& options);
+  void plan(const DiffusionOptions& options);
 
+  Exclusive exclusive_{"policy"};
   DiffusionParts parts_;
   ObservationEncoder encoder_;
   Denoiser denoiser_;

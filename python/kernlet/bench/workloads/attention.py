@@ -40,7 +40,7 @@ class _Attention:
     def own_over_int8(self) -> Call:
         q, k, v, out = (array[0].swapaxes(0, 1) for array in (*self.inputs.values(), self.out))
         cache, past, new_key, new_value = (
-            kernlet.KVCache(k.shape[1], k.shape[2], self.keys, "int8"),
+            kernlet.KvCache(k.shape[1], k.shape[2], self.keys, "int8"),
             self.keys - 1,
             k[-1:],
             v[-1:],

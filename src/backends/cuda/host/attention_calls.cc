@@ -1,4 +1,4 @@
-// RoPE and attention in kernlet/cuda.h.
+// RoPE and attention in calls.h.
 
 #include <cmath>
 

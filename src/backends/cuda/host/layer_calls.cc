@@ -1,4 +1,4 @@
-// The products, windows and recurrences of kernlet/cuda.h.
+// The products, windows and recurrences of calls.h.
 
 #include "backends/cuda/host/round_trip.h"
 #include "kernels/conv/windows.h"

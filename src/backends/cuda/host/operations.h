@@ -4,8 +4,8 @@
 // without CUDA gets these functions from absent.cc.
 
 #include "backends/backend.h"
+#include "backends/cuda/host/calls.h"
 #include "backends/cuda/host/pointwise.h"
-#include "kernlet/cuda.h"
 
 namespace kernlet::cuda {
 

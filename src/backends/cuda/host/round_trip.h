@@ -6,7 +6,7 @@
 
 namespace kernlet::cuda {
 
-// One call of kernlet/cuda.h. An array's last axis is its buffer's columns, and all the others its rows.
+// One call of calls.h. An array's last axis is its buffer's columns, and all the others its rows.
 class RoundTrip {
  public:
   Operations* operator->() const { return operations_.get(); }

@@ -1,4 +1,4 @@
-// The norms and elementwise functions of kernlet/cuda.h.
+// The norms and elementwise functions of calls.h.
 
 #include "backends/cuda/host/round_trip.h"
 #include "kernels/norm/arguments.h"

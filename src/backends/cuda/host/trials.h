@@ -7,7 +7,7 @@ namespace kernlet::cuda {
 // As registered_kernels(), and against the same references. A trial has no use for its executor.
 const KernelList& registered_kernels();
 
-// Those that go through kernlet/cuda.h, and those that only the models reach.
+// Those that go through calls.h, and those that only the models reach.
 void list_calls(KernelList& kernels);
 void list_fusions(KernelList& kernels);
 
