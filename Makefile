@@ -2,6 +2,8 @@
 
 PYTHON ?= python3
 ARGS ?=
+# For each fuzzer.
+FUZZ_SECONDS ?= 30
 # CI sets it to ON.
 WERROR ?= OFF
 # Other versions format differently.
@@ -24,7 +26,9 @@ INSTALL := sh tools/install_packages.sh
 GOOGLETEST_SOURCE := /usr/src/googletest:googletest
 ARM_BUILD := aarch64-linux-gnu-g++:g++-aarch64-linux-gnu $(GOOGLETEST_SOURCE)
 
-.PHONY: run build onnx build-tests test test-oracles test-cuda bench-cuda cuda test-sanitize test-arm test-old-cpus test-clang cross-compile logits lint format bench microbench wheel googletest headers lerobot clean
+.PHONY: run build onnx build-tests build-arm test test-oracles test-install test-wheel test-cuda bench-cuda cuda \
+  test-sanitize test-arm test-old-cpus test-clang cross-compile fuzz logits lint format docs bench microbench wheel \
+  googletest headers lerobot clean
 .NOTPARALLEL:
 
 run: build
@@ -48,6 +52,20 @@ test: build-tests .venv/group-test
 
 test-oracles: onnx .venv/group-test .venv/group-oracles lerobot
 	"$(BIN)/pytest" --quiet tests/oracles
+
+# Programs in C and C++ against installed copies, and the README's own.
+test-install: build-tests .venv/group-test
+	@$(INSTALL) pkg-config:pkg-config
+	"$(BIN)/pytest" --quiet tests/packaging/test_cmake.py tests/packaging/test_readme.py
+
+test-wheel: wheel .venv/group-test lerobot
+	"$(BIN)/pytest" --quiet tests/packaging/test_pip.py
+
+fuzz: build .venv/group-test
+	@$(INSTALL) clang++-19:clang-19 llvm-symbolizer-19:llvm-19 /usr/share/doc/libclang-rt-19-dev:libclang-rt-19-dev
+	$(CONFIGURE) --preset fuzz
+	$(BUILD) build/fuzz
+	PYTHONPATH=tests/support "$(BIN)/python" tests/fuzz/run.py build/fuzz $(FUZZ_SECONDS) $(ARGS)
 
 # From then on, this checkout builds with CUDA.
 cuda: .venv/installed $(NVCC)
@@ -74,10 +92,13 @@ logits: build-tests
 	@rm -f "$(LOGITS)"
 	KERNLET_WRITE_LOGITS="$(LOGITS)" build/dev/tests/kernlet_tests --gtest_brief=1 --gtest_filter='Logits.*'
 
-test-arm: logits
+build-arm: .venv/installed
 	@$(INSTALL) $(ARM_BUILD) qemu-aarch64:qemu-user llvm-mca-19:llvm-19
 	$(CONFIGURE) --preset arm
-	$(BUILD) build/arm --target kernlet_tests
+	$(BUILD) build/arm --target kernlet_tests kernlet_kernel_paths
+
+test-arm: logits build-arm
+	"$(BIN)/python" tools/write_kernel_table.py build/dev build/arm --check
 	"$(BIN)/python" tools/estimate_arm.py build/arm
 	"$(BIN)/python" tools/check_arm_dispatch.py build/arm/tests/kernlet_tests
 	KERNLET_EXPECTED_LOGITS="$(LOGITS)" "$(BIN)/python" tools/emulate.py qemu-aarch64 build/arm/tests/kernlet_tests \
@@ -114,7 +135,7 @@ SOURCES = $(shell git ls-files '*.h' '*.c' '*.cc' '*.cuh' '*.cu')
 ARM_SOURCES = $(shell git grep -l -e __aarch64__ -e KERNLET_HAS_PAIR_DOT -- '*.cc')
 
 lint: .venv/installed .venv/group-test .venv/group-lint googletest headers
-	$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
+	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES)
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/ruff" check .
 	"$(BIN)/mypy"
@@ -130,8 +151,13 @@ lint: .venv/installed .venv/group-test .venv/group-lint googletest headers
 	"$(BIN)/python" tools/tidy.py $(CLANG_TIDY) build/lint-arm $(ARM_SOURCES)
 
 format: .venv/group-lint
-	$(CLANG_FORMAT) -i $(SOURCES)
+	@$(CLANG_FORMAT) -i $(SOURCES)
 	"$(BIN)/ruff" format .
+
+# The pages that are generated.
+docs: build-tests build-arm
+	"$(BIN)/python" tools/write_reference.py
+	"$(BIN)/python" tools/write_kernel_table.py build/dev build/arm
 
 bench: onnx .venv/group-bench
 	"$(BIN)/kernlet" bench $(ARGS)
@@ -142,8 +168,10 @@ microbench: .venv/installed
 	@$(BUILD) build/dev --target kernlet_microbench
 	build/dev/benchmarks/kernlet_microbench $(ARGS)
 
+# It is built from an sdist, which lands beside it.
 wheel: headers
-	ONNXRUNTIME_ROOT="$(ONNXRUNTIME_ROOT)" $(PIP) wheel --no-deps --wheel-dir dist .
+	rm -f dist/kernlet-*
+	ONNXRUNTIME_ROOT="$(ONNXRUNTIME_ROOT)" "$(BIN)/python" -m build --outdir dist .
 
 googletest:
 	@sh tools/install_googletest.sh
@@ -170,7 +198,7 @@ clean:
 	@echo "Setting up .venv"
 	@$(PYTHON) -m venv .venv
 	@$(PIP) install "pip>=25.1"
-	@$(PIP) install --group build --editable . --config-settings wheel.cmake=false
+	@$(PIP) install --group build --editable . -C wheel.cmake=false -C wheel.py-api=py3
 	@touch $@
 
 # llama.cpp is built from source for this CPU, so that it is a fair peer.

@@ -12,10 +12,13 @@ else()
 endif()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cc)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(cuda|fuzz|consumers)/")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(cuda|fuzz|packaging)/")
 add_executable(kernlet_tests ${test_sources})
 target_include_directories(kernlet_tests PRIVATE .)
 target_link_libraries(kernlet_tests PRIVATE kernlet_internal GTest::gtest_main)
 add_test(NAME kernlet_tests COMMAND kernlet_tests --gtest_brief=1)
+
+add_executable(kernlet_kernel_paths ../tools/kernel_paths.cc)
+target_link_libraries(kernlet_kernel_paths PRIVATE kernlet_internal)
 
 add_subdirectory(cuda)

@@ -20,7 +20,7 @@ def main() -> None:
     files = [Path(name) for name in named] or sorted(
         path
         for path in listed
-        if any(path.is_relative_to(ROOT / top) for top in ("src", "tests", "examples", "benchmarks"))
+        if any(path.is_relative_to(ROOT / top) for top in ("src", "tests", "examples", "benchmarks", "tools"))
     )
 
     def passes(path: Path) -> bool:

@@ -127,7 +127,7 @@ KERNLET_API kernlet_status kernlet_linear(const kernlet_view* x, const kernlet_w
                                           const kernlet_view* bias, const kernlet_view* out,
                                           kernlet_workspace workspace, const char* precision,
                                           kernlet_executor* executor);
-KERNLET_API kernlet_status kernlet_embedding(const kernlet_weights* table, const int32_t* ids, int64_t count,
+KERNLET_API kernlet_status kernlet_embedding(const int32_t* ids, int64_t count, const kernlet_weights* table,
                                              const kernlet_view* out, kernlet_executor* executor);
 
 /* ---- Attention: kernlet/attention.h ---- */

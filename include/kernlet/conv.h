@@ -71,12 +71,12 @@ KERNLET_API void conv2d(const ConstView& x, const ConvWeights& weights, const Co
 
 struct PoolOptions {
   /// The window's size along one axis or two.
-  Dims size;
+  Dims kernel_size;
   std::array<WindowAxis, 2> axes = {};
   /// Keeps a last window that passes the end, unless it starts in the padding.
   bool ceil_mode = false;
   /// Whether an average divides by the padding too.
-  bool count_padding = true;
+  bool count_include_pad = true;
 };
 
 KERNLET_API Dims pool_shape(const Dims& x, const PoolOptions& options);

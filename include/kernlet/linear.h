@@ -51,7 +51,7 @@ KERNLET_API void linear(const ConstView& x, const Weights& weights, const ConstV
                         Executor& executor = default_executor());
 
 /// out[i] = row ids[i] of `table`.
-KERNLET_API void embedding(const Weights& table, std::span<const int32_t> ids, const View& out,
+KERNLET_API void embedding(std::span<const int32_t> ids, const Weights& table, const View& out,
                            Executor& executor = default_executor());
 
 }  // namespace kernlet

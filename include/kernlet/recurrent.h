@@ -8,7 +8,7 @@
 
 namespace kernlet {
 
-enum class Cell : uint8_t { rnn_tanh, rnn_relu, lstm };
+enum class Cell : uint8_t { tanh, relu, lstm };
 
 /// One layer in one direction, packed once. Immutable; copies share memory.
 ///

@@ -28,7 +28,7 @@ inline constexpr double kMaxRopeFrequency = 16;
 
 /// Rotates x, [tokens, heads, dim] with dim = 2 * frequencies.size(), whose first token is at
 /// `position`. `out` may be x itself.
-KERNLET_API void rope(const ConstView& x, int64_t position, std::span<const double> frequencies,
+KERNLET_API void rope(const ConstView& x, std::span<const double> frequencies, int64_t position,
                       RopePairing pairing, const View& out, Executor& executor = default_executor());
 
 }  // namespace kernlet

@@ -61,7 +61,7 @@ from kernlet._elementwise import (
 from kernlet._flow import FlowHead, FlowSampler
 from kernlet._generation import Generation
 from kernlet._linear import Weights, embedding, linear
-from kernlet._machine import available_isas, isa, last_path, set_max_isa, set_threads, threads
+from kernlet._machine import available_isas, isa, isa_variant, last_path, set_max_isa, set_threads, threads
 from kernlet._matmul import PackedMatrix, gemm, matmul, matmul_integer
 from kernlet._model import LanguageModel
 from kernlet._norms import batch_norm, group_norm, layer_norm, rms_norm
@@ -72,7 +72,7 @@ from kernlet._scan import selective_scan
 from kernlet._session import Session
 from kernlet._tokenizer import Tokenizer
 
-__version__: str = _core.version
+__version__ = _core.version
 
 __all__ = [
     "ConvWeights",
@@ -125,6 +125,7 @@ __all__ = [
     "greater_equal",
     "group_norm",
     "isa",
+    "isa_variant",
     "last_path",
     "layer_norm",
     "leaky_relu",

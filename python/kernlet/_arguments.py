@@ -33,6 +33,7 @@ class WeightFormat(StrEnum):
     """What weights can be converted to."""
 
     q8_0 = "q8_0"
+    int8 = "int8"  # another name for q8_0
     q4_0 = "q4_0"
     f32 = "f32"
     f16 = "f16"

@@ -108,9 +108,11 @@ class KvCache:
 
     @property
     def length(self) -> int:
+        """How many tokens it holds."""
         return int(self._cache.length)
 
     def append(self, keys: Tensor, values: Tensor) -> None:
+        """Adds tokens. Both are [tokens, heads, head_dim]."""
         self._cache.append(
             native(floats("KvCache.append", "keys", keys)), native(floats("KvCache.append", "values", values))
         )

@@ -35,10 +35,12 @@ class ConvWeights(_core.ConvWeights):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """That of the array that it was packed from."""
         return self._shape
 
     @property
     def format(self) -> str:
+        """How it is kept: "f32", "bf16" or "int8"."""
         return self._format
 
     def __repr__(self) -> str:

@@ -4,6 +4,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+version: str
+
 class Error(ValueError): ...
 
 class PackedMatrix:

@@ -8,7 +8,7 @@ import numpy as np
 from kernlet import _core
 from kernlet._arguments import Array, Tensor, as_array, choice, optional_whole, whole
 from kernlet._core import Error
-from kernlet._hub import Source, locate
+from kernlet._hub import Source, lasting, locate
 from kernlet._policy_arguments import as_float32, flat, policy_options
 
 _FILES = ["config.json", "model.safetensors", "policy_*processor*"]
@@ -33,26 +33,33 @@ class DiffusionPolicy:
 
     `device` is "cpu" or "cuda".
     It keeps one episode's history, and serves one thread at a time. A call that fails leaves it as it was.
+    It pickles as its source and options, so a copy starts a new episode.
     """
 
     def __init__(self, source: Source, weights: str | None = None, device: str = "cpu") -> None:
         wanted = policy_options("DiffusionPolicy", weights, device)
         self._policy = _core.DiffusionPolicy.load(locate(source, files=_FILES), *wanted)
+        self._origin = (lasting(source), weights, device)
         info = self._policy.info
         #: The keys that `act` needs, each with its shape: [size], or [3, height, width] for a camera.
         self.inputs: dict[str, tuple[int, ...]] = {each.key: tuple(each.shape) for each in info.inputs}
+        #: A chunk is [horizon, action_size], and a condition [condition_size].
         self.horizon: int = info.horizon
         self.action_size: int = info.action_size
         self.condition_size: int = info.condition_size
         #: How many observations a chunk is planned from, and how many of its actions are used.
         self.observation_steps: int = info.observation_steps
         self.action_steps: int = info.action_steps
+        #: The memory that its matrices and convolutions take.
+        self.weight_bytes: int = info.weight_bytes
         self._chunk = (self.horizon, self.action_size)
         self._keys = {key for each in info.inputs for key in (each.key, *each.other_keys)}
-        self._weight_bytes: int = info.weight_bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._origin
 
     def __repr__(self) -> str:
-        size = self._weight_bytes / 1e6
+        size = self.weight_bytes / 1e6
         return f"<DiffusionPolicy, chunks of {self.horizon} x {self.action_size}, {size:.0f} MB>"
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernlet import _core
 from kernlet._arguments import Array, Tensor, choice, whole
-from kernlet._hub import Source, locate
+from kernlet._hub import Source, lasting, locate
 from kernlet._policy_arguments import flat, policy_options
 
 
@@ -16,20 +16,27 @@ class FlowHead:
     """From a safetensors file with `flow.*` tensors, a folder with one, or a hub id.
 
     `weights` is "f32", "bf16" or "int8", and `device` "cpu" or "cuda". Any number of threads may use one
-    head.
+    head. It pickles as its source and options.
     """
 
     def __init__(self, source: Source, weights: str | None = None, device: str = "cpu") -> None:
         wanted = policy_options("FlowHead", weights, device)
         self._head = _core.FlowHead.load(locate(source, files=["model.safetensors"]), *wanted)
+        self._origin = (lasting(source), weights, device)
+        #: The lengths of an action and of a condition.
         self.action_size: int = self._head.action_size
         self.condition_size: int = self._head.condition_size
+        #: The memory that its matrices take.
+        self.weight_bytes: int = self._head.weight_bytes
         # Compiled samplers that are not in use. Threads can take from a deque and add to it at once.
         self._spare: deque[Any] = deque()
         if device == "cuda":
             # Only the first call projects the times, so each of two builds a graph.
             for _ in range(2):
                 self.sample(np.zeros(self.condition_size), np.zeros(self.action_size))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._origin
 
     def __repr__(self) -> str:
         return f"<FlowHead, {self.condition_size} to {self.action_size}>"
@@ -78,6 +85,7 @@ class FlowSampler:
 
     @property
     def steps_left(self) -> int:
+        """How many steps the action still needs."""
         return int(self._sampler.steps_left)
 
     def start(self, condition: Tensor, noise: Tensor, steps: int = 10, solver: str = "euler") -> None:

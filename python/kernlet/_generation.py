@@ -48,7 +48,7 @@ class Generation(Iterator[str]):
 
     def __init__(
         self,
-        vocabulary: int,
+        vocab_size: int,
         tokenizer: Tokenizer,
         prompt: list[int],
         continues_text: bool,
@@ -58,7 +58,7 @@ class Generation(Iterator[str]):
         if self._max_tokens < 0:
             raise Error(f"generate: max_tokens is {self._max_tokens}; expected 0 or more")
         if not prompt:
-            raise Error("generate: the prompt is empty")
+            raise Error("generate: the prompt is empty, and the model has no token that starts a text")
         seed = (
             secrets.randbits(64)
             if sampling.seed is None
@@ -67,7 +67,7 @@ class Generation(Iterator[str]):
         top_k = optional_whole("generate", "top_k", sampling.top_k)
         top_p = optional_real("generate", "top_p", sampling.top_p)
         temperature = real("generate", "temperature", sampling.temperature)
-        self._sampler = _core.Sampler(vocabulary, temperature, top_k, top_p, seed)
+        self._sampler = _core.Sampler(vocab_size, temperature, top_k, top_p, seed)
 
         self._prompt, self._stop_ids = prompt, tokenizer.stop_ids
         self._stream, self._stops = TextStream(tokenizer, continues_text), _StopStrings(sampling.stop)

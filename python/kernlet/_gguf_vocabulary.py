@@ -9,6 +9,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalize
 
 from kernlet import _core
 from kernlet._core import Error
+from kernlet._errors import blaming
 from kernlet._vocabulary import Vocabulary
 
 
@@ -60,7 +61,11 @@ _END_OF_TURN = (
     "<end_of_turn>",
 )
 _SPACE = "\u2581"
-_MAX_PIECE_LENGTH = 1024
+# Cutting a piece in every way takes the square of its length. This is 2^18 pieces of 32 characters.
+_MAX_PIECE_SQUARES = 1 << 28
+# They make one automaton. Models that speak have tens of thousands.
+_MAX_SPECIAL_TOKENS = 1 << 17
+_MAX_SPECIAL_LENGTH = 256
 
 
 class _Metadata:
@@ -77,7 +82,7 @@ class _Metadata:
         values: list[Any] | None = self.get(key, list, default)
         if values is None:
             raise Error(f"tokenizer.{key} is missing")
-        if not all(isinstance(value, kind) for value in values) or length not in (None, len(values)):
+        if set(map(type, values)) - {kind} or length not in (None, len(values)):
             raise Error(
                 f"tokenizer.{key} is not a list of {kind.__name__}" + (f", {length} long" if length else "")
             )
@@ -90,8 +95,8 @@ class _Metadata:
         return value
 
 
-def _byte_level(metadata: _Metadata, ids: dict[str, int], splitter: _Splitter) -> Tokenizer:
-    merges = [tuple(merge.split(" ", 1)) for merge in metadata.items("ggml.merges", str)]
+def _byte_level(lines: list[str], ids: dict[str, int], splitter: _Splitter) -> Tokenizer:
+    merges = [tuple(line.split(" ", 1)) for line in lines]
     for merge in merges:
         if len(merge) != 2 or not all(piece in ids for piece in (*merge, "".join(merge))):
             raise Error(
@@ -107,14 +112,15 @@ def _byte_level(metadata: _Metadata, ids: dict[str, int], splitter: _Splitter) -
 
 
 def _sentencepiece(
-    metadata: _Metadata, tokens: list[str], ids: dict[str, int], kinds: list[int]
+    metadata: _Metadata, tokens: list[str], ids: dict[str, int], kinds: list[int], scores: list[float]
 ) -> Tokenizer:
     # SentencePiece joins the neighbours that form the best-scoring piece. As merges, that is every
     # way to cut every piece in two, in order of score.
-    scores = metadata.items("ggml.scores", float, len(tokens))
     pieces = [index for index, kind in enumerate(kinds) if kind == _Kind.NORMAL]
-    if any(len(tokens[index]) > _MAX_PIECE_LENGTH for index in pieces):
-        raise Error(f"tokenizer.ggml.tokens holds a piece of more than {_MAX_PIECE_LENGTH} characters")
+    if sum(len(tokens[index]) ** 2 for index in pieces) > _MAX_PIECE_SQUARES:
+        raise Error(
+            f"tokenizer.ggml.tokens are too long: their squared lengths add up to over {_MAX_PIECE_SQUARES}"
+        )
     merges = [
         (tokens[index][:cut], tokens[index][cut:])
         for index in sorted(pieces, key=lambda index: -scores[index])
@@ -132,6 +138,20 @@ def _sentencepiece(
     return backend
 
 
+def _special_tokens(tokens: list[str], kinds: list[int]) -> list[AddedToken]:
+    wanted = {_Kind.UNKNOWN, _Kind.CONTROL, _Kind.USER_DEFINED}
+    found = [index for index, kind in enumerate(kinds) if kind in wanted]
+    if len(found) > _MAX_SPECIAL_TOKENS or any(len(tokens[index]) > _MAX_SPECIAL_LENGTH for index in found):
+        raise Error(
+            f"tokenizer.ggml.token_type marks {len(found)} special tokens; expected at most"
+            f" {_MAX_SPECIAL_TOKENS}, each of up to {_MAX_SPECIAL_LENGTH} characters"
+        )
+    return [
+        AddedToken(tokens[index], normalized=False, special=kinds[index] != _Kind.USER_DEFINED)
+        for index in found
+    ]
+
+
 def _build(metadata: _Metadata) -> Vocabulary:
     model, splitter = metadata.get("ggml.model", str), metadata.get("ggml.pre", str)
     if model not in ("llama", "gpt2"):
@@ -144,35 +164,32 @@ def _build(metadata: _Metadata) -> Vocabulary:
         known = ", ".join(SPLITTERS)
         raise Error(f"unsupported splitter (tokenizer.ggml.pre) {splitter!r:.80}; expected one of {known}")
     tokens = metadata.items("ggml.tokens", str)
-    kinds = metadata.items("ggml.token_type", int, len(tokens), [_Kind.NORMAL] * len(tokens))
-    ids = {token: index for index, token in enumerate(tokens)}
+    # What is quick to check comes first.
+    rules = (
+        metadata.items("ggml.scores", float, len(tokens))
+        if model == "llama"
+        else metadata.items("ggml.merges", str)
+    )
+    kinds = metadata.items("ggml.token_type", int, len(tokens), [int(_Kind.NORMAL)] * len(tokens))
     bos = metadata.token_id("bos", len(tokens), 1 if model == "llama" else None)
     eos = metadata.token_id("eos", len(tokens), 2 if model == "llama" else None)
+    turn_ends = [metadata.token_id(role, len(tokens)) for role in ("eot", "eom")]
+    special = _special_tokens(tokens, kinds)
 
+    ids = {token: index for index, token in enumerate(tokens)}
     backend = (
-        _sentencepiece(metadata, tokens, ids, kinds)
+        _sentencepiece(metadata, tokens, ids, kinds, rules)
         if model == "llama"
-        else _byte_level(metadata, ids, SPLITTERS[splitter])
+        else _byte_level(rules, ids, SPLITTERS[splitter])
     )
-    backend.add_tokens(
-        [
-            AddedToken(token, normalized=False, special=kind != _Kind.USER_DEFINED)
-            for token, kind in zip(tokens, kinds, strict=True)
-            if kind in (_Kind.UNKNOWN, _Kind.CONTROL, _Kind.USER_DEFINED)
-        ]
-    )
+    backend.add_tokens(special)
     adds_bos = metadata.get("ggml.add_bos_token", bool, model == "llama" or SPLITTERS[splitter].adds_bos)
     first = [("first", bos)] if adds_bos and bos is not None else []
     last = [("last", eos)] if metadata.get("ggml.add_eos_token", bool) and eos is not None else []
     template = [name for name, _ in first] + ["$A"] + [name for name, _ in last]
     backend.post_processor = processors.TemplateProcessing(single=template, special_tokens=first + last)
 
-    stops = [
-        eos,
-        metadata.token_id("eot", len(tokens)),
-        metadata.token_id("eom", len(tokens)),
-        *map(ids.get, _END_OF_TURN),
-    ]
+    stops = [eos, *turn_ends, *map(ids.get, _END_OF_TURN)]
     return Vocabulary(
         backend,
         metadata.get("chat_template", str),
@@ -184,7 +201,5 @@ def _build(metadata: _Metadata) -> Vocabulary:
 
 def from_gguf(path: Path) -> Vocabulary:
     metadata = _Metadata(_core.read_gguf_tokenizer(path))
-    try:
+    with blaming(str(path)):
         return _build(metadata)
-    except Error as error:
-        raise Error(f"{path}: {error}") from None

@@ -49,7 +49,7 @@ def describe_host() -> dict[str, Any]:
         "affinity": sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None,
         "threads": kernlet.threads(),
         "isa": kernlet.isa(),
-        "isa_variant": _core.isa_variant(),
+        "isa_variant": kernlet.isa_variant(),
         "isa_ceiling": os.environ.get("KERNLET_MAX_ISA"),
         "available_isas": kernlet.available_isas(),
         "cuda": _cuda(),

@@ -22,6 +22,13 @@ _HUB_SOURCE = re.compile(r"(?P<repository>\w[\w.-]*(/\w[\w.-]*)?)(:(?P<file>.+))
 _PART_NUMBER = re.compile(r"-\d{5}(?=-of-\d{5}\.gguf$)")
 
 
+def lasting(source: Source) -> Source:
+    """What names the same model in another process: a hub id as it is, and a path from the root."""
+    path = os.path.expanduser(source)  # noqa: PTH111 - Path's own raises for an unknown user
+    # Path's own test raises for a name that is too long.
+    return Path(path).absolute() if os.path.exists(path) else source  # noqa: PTH110
+
+
 def locate(source: Source, *, weights: bool = True, files: list[str] | None = None) -> Path:
     """The local path of a file, a folder, a hub id or "hub-id:file.gguf".
 
@@ -32,15 +39,14 @@ def locate(source: Source, *, weights: bool = True, files: list[str] | None = No
     text = os.fspath(source)
     if "://" in text:
         raise Error(f"{text!r} is a URL; give a hub id, as in owner/name or owner/name:file.gguf")
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 - Path's own raises for an unknown user
-    if text and os.path.exists(path):  # noqa: PTH110 - Path's own raises for a name that is too long
+    if isinstance(path := lasting(text), Path):
         if (
             path.is_dir()
             and not any(path.glob("*.json"))
             and (found := min(path.glob("*.gguf"), default=None))
         ):
             raise Error(f"{path} is not a Hugging Face folder; name a GGUF file in it, such as {found}")
-        return path.absolute()
+        return path
     match = _HUB_SOURCE.fullmatch(text) if isinstance(source, str) else None
     if match is None or match["repository"].lower().endswith((".gguf", ".json", ".safetensors")):
         raise Error(f"{text!r}: no such file or folder")

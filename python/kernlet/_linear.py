@@ -28,7 +28,7 @@ from kernlet._quant import block_bytes
 class Weights:
     """A matrix [out, in], packed once for `linear` and `embedding`.
 
-    `format` is "f32", "f16", "bf16", "q8_0" or "q4_0", and by default the array's own type.
+    `format` is "f32", "f16", "bf16", "q8_0" (or "int8") or "q4_0", and by default the array's own type.
     """
 
     def __init__(self, array: Tensor, format: str | None = None) -> None:
@@ -55,10 +55,12 @@ class Weights:
 
     @property
     def format(self) -> str:
+        """How it is kept, such as "q4_0"."""
         return str(self._packed.format)
 
     @property
     def shape(self) -> tuple[int, int]:
+        """[out, in]."""
         return self._packed.rows, self._packed.columns
 
     def __repr__(self) -> str:

@@ -9,6 +9,11 @@ def isa() -> str:
     return str(_core.isa())
 
 
+def isa_variant() -> str:
+    """The same with its variant, such as "avx2-base" or "neon-dotprod"."""
+    return str(_core.isa_variant())
+
+
 def available_isas() -> list[str]:
     """The variants that the build, the CPU and KERNLET_MAX_ISA allow, slowest first."""
     return list(_core.available_isas())

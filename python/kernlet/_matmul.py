@@ -18,10 +18,12 @@ class PackedMatrix(_core.PackedMatrix):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """[K, N]."""
         return self._shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """That of the array that it was packed from."""
         return self._dtype
 
     def __repr__(self) -> str:

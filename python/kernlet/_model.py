@@ -11,13 +11,15 @@ from kernlet._arguments import Array, Tensor, choice, format_name, optional_whol
 from kernlet._core import Error
 from kernlet._decoding import Alone, KeptSession, Together
 from kernlet._generation import Generation, Sampling
-from kernlet._hub import Source, locate
+from kernlet._hub import Source, lasting, locate
 from kernlet._session import Progress, Session, step
 from kernlet._tokenizer import Messages, Tokenizer
 
 DEFAULT_MAX_TOKENS = 256
 # A session takes memory only as it fills, so one that may serve the next call starts with room for it.
 _FIRST_CONTEXT = 4096
+# For each token of the context. In most text, a token is three to five.
+_CHARACTERS_TRIED = 12
 
 
 def _is_list_of_prompts(given: Any) -> bool:
@@ -29,7 +31,7 @@ class LanguageModel:
 
     `weights` converts the matrices at load, to "q8_0", "q4_0", "f32", "f16" or "bf16"; "int8" is "q8_0",
     and None keeps the stored formats. Mamba also runs with `device="cuda"`. Any number of threads may run
-    sessions of one model.
+    sessions of one model. It pickles as its source and options, and is loaded again from those.
     """
 
     def __init__(
@@ -44,32 +46,54 @@ class LanguageModel:
         place = choice("LanguageModel", "device", device, _core.Device)
         mode = choice("LanguageModel", "precision", precision, _core.Precision)
         if weights is not None:
-            weights = target_format("LanguageModel", "weights", "q8_0" if weights == "int8" else weights)
+            weights = target_format("LanguageModel", "weights", weights)
         self._path = locate(source)
         self._model = _core.LanguageModel.load(self._path, weights, mode, place, progress)
+        self._origin = (lasting(source), weights, precision, device)
         # The session of the last reply. A deque, since threads can take from one and add to it at once.
         self._spare: deque[KeptSession] = deque(maxlen=1)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
+        """The one in the model's files. It is loaded on first use."""
         return Tokenizer(self._path)
 
     @property
+    def family(self) -> str:
+        """Its `model_type` in transformers, such as "llama"."""
+        return str(self._model.info.family)
+
+    @property
     def vocab_size(self) -> int:
+        """How many logits a token gives."""
         return int(self._model.info.vocab_size)
 
     @property
     def hidden_size(self) -> int:
+        """The width of an embedding, and of a hidden state."""
         return int(self._model.info.hidden_size)
 
     @property
+    def layers(self) -> int:
+        """How many it has."""
+        return int(self._model.info.layers)
+
+    @property
     def trained_context(self) -> int:
+        """The most tokens that it was trained on. Mamba has no such length, and gives 2**63 - 1."""
         return int(self._model.info.trained_context)
 
+    @property
+    def weight_bytes(self) -> int:
+        """The memory that its matrices take."""
+        return int(self._model.info.weight_bytes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._origin
+
     def __repr__(self) -> str:
-        info = self._model.info
-        size = f"{info.layers} layers of {info.hidden_size}, {info.weight_bytes / 1e6:.0f} MB"
-        return f"<LanguageModel {info.family}, {size}>"
+        size = f"{self.layers} layers of {self.hidden_size}, {self.weight_bytes / 1e6:.0f} MB"
+        return f"<LanguageModel {self.family}, {size}>"
 
     def session(self, context: int | None = None, kv: str = "f16") -> Session:
         """A new sequence of up to `context` tokens: by default 4096, or the trained length if less.
@@ -164,17 +188,16 @@ class LanguageModel:
         return replies
 
     def _reply(self, given: str | Messages, sampling: Sampling, context: int | None) -> Generation:
-        prompt = self._encode(given)
-        reply = Generation(self.vocab_size, self.tokenizer, prompt, isinstance(given, str), sampling)
-        if len(prompt) > (limit := self.trained_context if context is None else context):
-            raise Error(f"the context is full: {len(prompt)} tokens of prompt do not fit in {limit}")
-        return reply
+        prompt = self._encode(given, self.trained_context if context is None else context)
+        return Generation(
+            self.vocab_size, self.tokenizer, prompt, isinstance(given, str) and bool(given), sampling
+        )
 
     def _needed(self, reply: Generation) -> int:
         return min(len(reply._prompt) + reply._max_tokens, self.trained_context)
 
     def _new(self, context: int, kv: str) -> KeptSession:
-        return KeptSession(self.session(context, kv), kv, self._model.info.family != "mamba")
+        return KeptSession(self.session(context, kv), kv, self.family != "mamba")
 
     def _spare_or_new(self, reply: Generation, context: int | None, kv: str) -> KeptSession:
         lowest, highest = context or self._needed(reply), context or self.trained_context
@@ -185,9 +208,18 @@ class LanguageModel:
             del spare  # so that its memory is free for the next
         return self._new(min(max(_FIRST_CONTEXT, lowest + lowest // 2), highest), kv)
 
-    def _encode(self, prompt: str | Messages) -> list[int]:
+    def _encode(self, prompt: str | Messages, limit: int) -> list[int]:
         if not isinstance(prompt, Sequence):
             raise Error(f"got {prompt!r:.60}; expected a string, a list of messages, or a list of either")
-        if isinstance(prompt, str):
-            return self.tokenizer.encode(prompt)
-        return self.tokenizer.encode(self.tokenizer.apply_chat_template(prompt), add_special_tokens=False)
+        tokenizer, is_text = self.tokenizer, isinstance(prompt, str)
+        text = prompt if isinstance(prompt, str) else tokenizer.apply_chat_template(prompt)
+        # Tokenizing takes a second and 200 MB for each megabyte, so the start of a long text is tried first.
+        length = _CHARACTERS_TRIED * max(limit, _FIRST_CONTEXT)
+        while length < len(text):
+            if (count := len(tokenizer.encode(text[:length]))) > 2 * limit:
+                raise Error(f"the context is full: over {count} tokens of prompt do not fit in {limit}")
+            length *= 4
+        ids = tokenizer.encode(text, add_special_tokens=is_text) or tokenizer._start_of_text()
+        if len(ids) > limit:
+            raise Error(f"the context is full: {len(ids)} tokens of prompt do not fit in {limit}")
+        return ids

@@ -11,7 +11,8 @@ class RecurrentWeights(_core.RecurrentWeights):
     """One layer in one direction, packed once. `cell` is "lstm", or an RNN's "tanh" or "relu".
 
     The weights are [gates * hidden, inputs] and [gates * hidden, hidden], with an LSTM's gates in the order
-    input, forget, cell, output. `bias` is the sum of PyTorch's two.
+    input, forget, cell, output. `bias` is the sum of PyTorch's two. It keeps those sizes as `inputs`
+    and `hidden`.
     """
 
     def __init__(
@@ -42,14 +43,14 @@ def _state(operation: str, name: str, given: Tensor | None, x: Array, weights: R
 
 
 def rnn(
-    x: Tensor, weights: RecurrentWeights, hidden: Tensor | None = None, *, out: Tensor | None = None
+    x: Tensor, weights: RecurrentWeights, state: Tensor | None = None, *, out: Tensor | None = None
 ) -> tuple[Array, Array]:
     """Runs x [steps, batch, inputs] from a state [batch, hidden], by default zeros.
 
     Gives each step's state, and the last. For the other direction, reverse x and the result.
     """
     array = _checked("rnn", x, weights)
-    state = _state("rnn", "hidden", hidden, array, weights)
+    state = _state("rnn", "the state", state, array, weights)
     return _core.recur(array, weights, state, None, out), state
 
 

@@ -73,6 +73,7 @@ class Session:
         self._session.rewind(whole("rewind", "position", position))
 
     def reset(self) -> None:
+        """Forgets every token."""
         self.rewind(0)
 
     def _sequence(self, operation: str, ids: Tensor) -> Array:

@@ -5,7 +5,8 @@ from typing import Any, TypeAlias
 
 from kernlet._arguments import Tensor, token_ids
 from kernlet._core import Error
-from kernlet._hub import Source, locate
+from kernlet._errors import blaming
+from kernlet._hub import Source, lasting, locate
 
 Messages: TypeAlias = Sequence[Mapping[str, Any]]
 
@@ -18,7 +19,7 @@ def _is_message(value: object) -> bool:
 
 
 class Tokenizer:
-    """From a GGUF file, a Hugging Face folder or its tokenizer.json, or a hub id."""
+    """From a GGUF file, a Hugging Face folder or its tokenizer.json, or a hub id. It pickles as that."""
 
     def __init__(self, path: Source) -> None:
         # Imported here, so that users of the kernels alone never load the library.
@@ -29,8 +30,12 @@ class Tokenizer:
         if found.is_dir():
             found /= "tokenizer.json"
         self._vocabulary = from_tokenizer_json(found) if found.suffix == ".json" else from_gguf(found)
+        self._origin = (lasting(path),)
         self._backend = self._vocabulary.backend
         self._size: int = max(self._backend.get_vocab().values(), default=-1) + 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._origin
 
     @property
     def stop_ids(self) -> frozenset[int]:
@@ -39,20 +44,23 @@ class Tokenizer:
 
     @property
     def has_chat_template(self) -> bool:
+        """Whether it can turn messages into text."""
         return self._vocabulary.chat_template is not None
 
     def encode(self, text: str, add_special_tokens: bool = True) -> list[int]:
         """The ids of `text`, between the model's start and end tokens if it uses them."""
+        if not isinstance(text, str):
+            raise Error(f"encode: got {text!r:.60}; expected a string")
         try:
-            return list(self._backend.encode(text, add_special_tokens=add_special_tokens).ids)
-        except (TypeError, UnicodeError):
-            if isinstance(text, str):
-                raise Error("encode: the text is not valid Unicode; was it read as UTF-8?") from None
-            raise Error(f"encode: got {text!r:.60}; expected a string") from None
+            text.encode()
+        except UnicodeError:
+            raise Error("encode: the text is not valid Unicode; was it read as UTF-8?") from None
+        with blaming("encode: the model's tokenizer failed"):
+            return list(self._backend.encode(text, add_special_tokens=bool(add_special_tokens)).ids)
 
     def decode(self, ids: Tensor, *, skip_special_tokens: bool = True) -> str:
-        checked = token_ids("decode", ids, self._size).reshape(-1).tolist()
-        return str(self._backend.decode(checked, skip_special_tokens=skip_special_tokens))
+        """The text of `ids`."""
+        return self._text(token_ids("decode", ids, self._size).reshape(-1).tolist(), skip_special_tokens)
 
     def apply_chat_template(self, messages: Messages, *, add_generation_prompt: bool = True) -> str:
         """The text of a conversation, with its special tokens: encode it without adding more."""
@@ -73,12 +81,20 @@ class Tokenizer:
             eos_token=vocabulary.eos_token,
         )
 
+    def _text(self, ids: list[int], skip_special_tokens: bool = True) -> str:
+        with blaming("decode: the model's tokenizer failed"):
+            return str(self._backend.decode(ids, skip_special_tokens=bool(skip_special_tokens)))
+
+    def _start_of_text(self) -> list[int]:
+        """In training, texts follow the start token, or else the end token of the one before."""
+        return self.encode(self._vocabulary.bos_token or self._vocabulary.eos_token, add_special_tokens=False)
+
 
 class TextStream:
     """Decodes tokens one at a time, giving whole characters only."""
 
     def __init__(self, tokenizer: Tokenizer, continues_text: bool) -> None:
-        self._backend = tokenizer._backend
+        self._text = tokenizer._text
         # SentencePiece drops the space in front of a text, so a continuation is decoded after a letter.
         self._letter = tokenizer.encode("a", add_special_tokens=False)
         self._started = continues_text
@@ -99,4 +115,4 @@ class TextStream:
 
     def _pending_text(self) -> str:
         lead = self._letter if self._started else []
-        return str(self._backend.decode(lead + self._pending))[len(self._backend.decode(lead)) :]
+        return self._text(lead + self._pending)[len(self._text(lead)) :]

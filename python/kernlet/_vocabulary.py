@@ -8,6 +8,12 @@ from typing import Any
 import tokenizers
 
 from kernlet._core import Error
+from kernlet._errors import blaming
+from kernlet._text_files import read_text
+
+# A vocabulary of 260,000 takes about a quarter of the first.
+_MAX_TOKENIZER_BYTES = 128 << 20
+_MAX_SETTINGS_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -20,22 +26,22 @@ class Vocabulary:
     stop_ids: frozenset[int]
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise Error(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise Error(f"{path}: not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+def _read_model_file(path: Path, most_bytes: int = _MAX_SETTINGS_BYTES) -> str:
+    # A pipe or a device may never end.
+    if path.exists() and not path.is_file():
+        raise Error(f"{path}: not a regular file")
+    text = read_text(path, most_bytes)
+    if text.startswith("version https://git-lfs"):
+        raise Error(f"{path}: this is a Git LFS pointer; run `git lfs pull`, or download it again")
+    return text
 
 
 def _optional_json(path: Path) -> dict[str, Any]:
     if not path.exists():
         return {}
-    try:
-        value = json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise Error(f"{path}: not valid JSON: {error}") from None
+    text = _read_model_file(path)
+    with blaming(f"{path}: not valid JSON"):
+        value = json.loads(text)
     if not isinstance(value, dict):
         raise Error(f"{path}: the JSON is not an object")
     return value
@@ -43,7 +49,7 @@ def _optional_json(path: Path) -> dict[str, Any]:
 
 def _chat_template(folder: Path, config: dict[str, Any]) -> str | None:
     if (path := folder / "chat_template.jinja").exists():
-        return read_text(path)
+        return _read_model_file(path)
     template = config.get("chat_template")
     if isinstance(template, list):
         named = (entry for entry in template if isinstance(entry, dict) and entry.get("name") == "default")
@@ -53,12 +59,9 @@ def _chat_template(folder: Path, config: dict[str, Any]) -> str | None:
 
 def from_tokenizer_json(path: Path) -> Vocabulary:
     """From a tokenizer.json and the files beside it."""
-    text = read_text(path)
-    try:
+    text = _read_model_file(path, _MAX_TOKENIZER_BYTES)
+    with blaming(f"{path}: not a tokenizer"):
         backend = tokenizers.Tokenizer.from_str(text)
-    except Exception as error:  # the library raises nothing narrower
-        reason = "it is a Git LFS pointer" if text.startswith("version https://git-lfs") else error
-        raise Error(f"{path}: not a tokenizer: {reason}") from None
     # A file may keep the limits that it was trained with, which would silently cut a prompt.
     backend.no_truncation()
     backend.no_padding()
@@ -70,7 +73,10 @@ def from_tokenizer_json(path: Path) -> Vocabulary:
 
     def special(name: str) -> str:
         token = config.get(name)
-        return str((token.get("content") if isinstance(token, dict) else token) or "")
+        text = (token.get("content") if isinstance(token, dict) else token) or ""
+        if not (isinstance(text, str) and text.encode(errors="ignore").decode() == text):
+            raise Error(f"{folder}: the tokenizer's {name} is {text!r:.60}; expected text")
+        return text
 
     stops = [backend.token_to_id(special("eos_token"))]
     for name in ("config.json", "generation_config.json"):

@@ -69,6 +69,7 @@ def conv1d(
     *,
     out: Tensor | None = None,
 ) -> Array:
+    """As `kernlet.conv1d`, with one stride and one padding."""
     return _array(_core.cuda.conv1d(x, weight, bias, stride, padding, out))
 
 
@@ -81,6 +82,7 @@ def conv_transpose1d(
     *,
     out: Tensor | None = None,
 ) -> Array:
+    """As `kernlet.conv_transpose1d`, with one stride and one padding."""
     return _array(_core.cuda.conv_transpose1d(x, weight, bias, stride, padding, out))
 
 
@@ -93,12 +95,14 @@ def conv2d(
     *,
     out: Tensor | None = None,
 ) -> Array:
+    """As `kernlet.conv2d`, with one stride and one padding."""
     return _array(_core.cuda.conv2d(x, weight, bias, stride, padding, out))
 
 
 def max_pool2d(
     x: Tensor, kernel_size: int, stride: int | None = None, padding: int = 0, *, out: Tensor | None = None
 ) -> Array:
+    """As `kernlet.max_pool2d`, with one stride and one padding."""
     return _array(_core.cuda.max_pool2d(x, kernel_size, stride, padding, out))
 
 
@@ -111,6 +115,7 @@ def causal_conv1d(
     silu: bool = False,
     out: Tensor | None = None,
 ) -> Array:
+    """As `kernlet.causal_conv1d`."""
     return _array(_core.cuda.causal_conv1d(x, weight, bias, state, bool(silu), out))
 
 
@@ -125,11 +130,13 @@ def selective_scan(
     *,
     out: Tensor | None = None,
 ) -> tuple[Array, Array]:
+    """As `kernlet.selective_scan`."""
     carried = _scan.first_state(a, state)
     return _core.cuda.selective_scan(u, delta, a, b, c, d, carried, out), carried
 
 
 def rms_norm(x: Tensor, weight: Tensor | None, eps: float = 1e-5, *, out: Tensor | None = None) -> Array:
+    """As `kernlet.rms_norm`, over the last axis."""
     return _array(_core.cuda.rms_norm(x, weight, eps, out))
 
 
@@ -141,6 +148,7 @@ def layer_norm(
     *,
     out: Tensor | None = None,
 ) -> Array:
+    """As `kernlet.layer_norm`, over the last axis."""
     return _array(_core.cuda.layer_norm(x, weight, bias, eps, out))
 
 
@@ -153,26 +161,32 @@ def group_norm(
     *,
     out: Tensor | None = None,
 ) -> Array:
+    """As `kernlet.group_norm`."""
     return _array(_core.cuda.group_norm(x, groups, weight, bias, eps, out))
 
 
 def softmax(x: Tensor, axis: int = -1, *, out: Tensor | None = None) -> Array:
+    """As `kernlet.softmax`."""
     return _array(_core.cuda.softmax(x, axis, out))
 
 
 def silu(x: Tensor, *, out: Tensor | None = None) -> Array:
+    """As `kernlet.silu`."""
     return _array(_core.cuda.silu(x, out))
 
 
 def mish(x: Tensor, *, out: Tensor | None = None) -> Array:
+    """As `kernlet.mish`."""
     return _array(_core.cuda.mish(x, out))
 
 
 def softplus(x: Tensor, *, out: Tensor | None = None) -> Array:
+    """As `kernlet.softplus`."""
     return _array(_core.cuda.softplus(x, out))
 
 
 def gelu(x: Tensor, approximate: str = "none", *, out: Tensor | None = None) -> Array:
+    """As `kernlet.gelu`."""
     return _array(getattr(_core.cuda, _elementwise.gelu_name(approximate))(x, out))
 
 
@@ -184,6 +198,7 @@ def round_to_bf16(x: Tensor, *, out: Tensor | None = None) -> Array:
 def gated_activation(
     gate: Tensor, up: Tensor, activation: str = "silu", *, out: Tensor | None = None
 ) -> Array:
+    """As `kernlet.gated_activation`, without broadcasting."""
     return _array(
         _core.cuda.gated_activation(
             choice("gated_activation", "activation", activation, _core.Activation), gate, up, out
@@ -192,12 +207,14 @@ def gated_activation(
 
 
 def film(x: Tensor, scale: Tensor, shift: Tensor, *, out: Tensor | None = None) -> Array:
+    """As `kernlet.film`."""
     return _array(_core.cuda.film(x, scale, shift, out))
 
 
 def rope(
     x: Tensor, frequencies: Tensor, position: int = 0, *, pairing: str = "halves", out: Tensor | None = None
 ) -> Array:
+    """As `kernlet.rope`."""
     return _attention.rotate(_core.cuda.rope, x, frequencies, position, pairing, out)
 
 
@@ -215,6 +232,7 @@ def attention(
     lengths: Tensor | None = None,
     out: Tensor | None = None,
 ) -> Array:
+    """As `kernlet.attention`."""
     return _array(
         _core.cuda.attention(q, k, v, mask, bool(causal), causal_offset, scale, softcap, window, lengths, out)
     )

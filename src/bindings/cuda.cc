@@ -184,7 +184,7 @@ void bind_cuda(nb::module_& module) {
   module.def(
       "rope",
       [](int64_t position, const Flat<const double>& frequencies, RopePairing pairing, const Input& x,
-         const Output& out) { cuda::rope(view(x), position, span(frequencies), pairing, view(out)); },
+         const Output& out) { cuda::rope(view(x), span(frequencies), position, pairing, view(out)); },
       ReleaseGil());
 }
 

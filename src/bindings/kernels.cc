@@ -29,7 +29,7 @@ void bind_rope(nb::module_& module) {
   module.def(
       "rope",
       [](int64_t position, const Flat<const double>& frequencies, RopePairing pairing, const Input& x,
-         const Output& out) { rope(view(x), position, span(frequencies), pairing, view(out)); },
+         const Output& out) { rope(view(x), span(frequencies), position, pairing, view(out)); },
       ReleaseGil());
 }
 
@@ -89,7 +89,7 @@ void bind_linear(nb::module_& module) {
   module.def(
       "embedding",
       [](const Weights& table, const Flat<const int32_t>& ids, const Output& out) {
-        embedding(table, span(ids), view(out));
+        embedding(span(ids), table, view(out));
       },
       ReleaseGil());
 }

@@ -88,7 +88,7 @@ nb::object run_conv(size_t count, nb::handle x, const ConvWeights& weights, nb::
 }
 
 nb::object run_pool(bool averages, size_t count, nb::handle x, nb::handle size, nb::handle stride,
-                    nb::handle padding, nb::handle dilation, bool ceil_mode, bool count_padding,
+                    nb::handle padding, nb::handle dilation, bool ceil_mode, bool count_include_pad,
                     nb::handle out) {
   Call call(averages ? "avg_pool" : "max_pool");
   const ConstView input = call.input("x", x);
@@ -99,7 +99,7 @@ nb::object run_pool(bool averages, size_t count, nb::handle x, nb::handle size, 
     sizes[axis] = call.whole("kernel_size", each(call.operation(), "kernel_size", size, axis, count));
   const PoolOptions options{Dims(std::span(sizes, count)),
                             read_windows(call, count, stride.is_none() ? size : stride, padding, dilation),
-                            ceil_mode, count_padding};
+                            ceil_mode, count_include_pad};
   const View result = call.result(out, pool_shape(input.shape, options), input.dtype);
   return call.run([&] {
     (averages ? avg_pool : max_pool)(input, options, result,
@@ -151,8 +151,8 @@ void bind_layers(nb::module_& module) {
              call.run([&] { new (self) ConvWeights(view, {groups, transposed, format}); });
            });
   nb::enum_<Cell>(module, "Cell")
-      .value("tanh", Cell::rnn_tanh)
-      .value("relu", Cell::rnn_relu)
+      .value("tanh", Cell::tanh)
+      .value("relu", Cell::relu)
       .value("lstm", Cell::lstm);
   nb::class_<RecurrentWeights>(module, "RecurrentWeights")
       .def(

@@ -103,10 +103,10 @@ kernlet_status kernlet_linear(const kernlet_view* x, const kernlet_weights* weig
   });
 }
 
-kernlet_status kernlet_embedding(const kernlet_weights* table, const int32_t* ids, int64_t count,
+kernlet_status kernlet_embedding(const int32_t* ids, int64_t count, const kernlet_weights* table,
                                  const kernlet_view* out, kernlet_executor* executor) {
   return guarded([&] {
-    embedding(given("table", table).value, array_of("ids", ids, count), view_of("out", out),
+    embedding(array_of("ids", ids, count), given("table", table).value, view_of("out", out),
               executor_of(executor));
   });
 }

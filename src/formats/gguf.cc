@@ -13,10 +13,10 @@ namespace fs = std::filesystem;
 
 static_assert(std::endian::native == std::endian::little);
 
-// The largest real header, Gemma 3's, has 15 MB, 1.3 million elements in its arrays, and 50 keys.
+// A vocabulary of 260,000 with its merges takes under 20 MB, and about 1.3 million elements.
 constexpr uint64_t kMaxHeaderBytes = 1 << 27;
 constexpr uint64_t kMaxKeys = 1 << 16;
-constexpr uint64_t kMaxArrayElements = 1 << 23;
+constexpr uint64_t kMaxArrayElements = 1 << 22;
 constexpr int kMaxArrayDepth = 4;
 
 // By GGML's type number; the gaps are retired types.
@@ -94,6 +94,8 @@ class Reader {
     // No setting is a list of lists.
     keep = keep && depth == 0;
     Json elements = keep ? Json::array() : Json();
+    if (keep)
+      elements.get_ref<Json::array_t&>().reserve(std::min<uint64_t>(length, bytes_.size() - position_));
     for (uint64_t index = 0; index < length; ++index) {
       Json element = value(type, keep, depth + 1);
       if (keep) elements.push_back(std::move(element));

@@ -80,7 +80,7 @@ void DecoderState::embed(const Input& input, int64_t first, int64_t count, Owner
         static_cast<int32_t>(owners.empty() ? position() + token : owners[token]->position());
   const View x = residual_.rows({0, count});
   if (input.embeddings.absent()) {
-    embedding(model_.embedding, input.ids.subspan(first, count), x, executor_);
+    embedding(input.ids.subspan(first, count), model_.embedding, x, executor_);
     if (model_.embedding_scale != 1) multiply(x, ConstView(&model_.embedding_scale, Dims{}), x, executor_);
   } else {
     const ConstView& given = input.embeddings;
@@ -89,7 +89,7 @@ void DecoderState::embed(const Input& input, int64_t first, int64_t count, Owner
 
   if (model_.positions.rows() > 0) {
     const View learned = update_.rows({0, count});
-    embedding(model_.positions, position_ids_.first(count), learned, executor_);
+    embedding(position_ids_.first(count), model_.positions, learned, executor_);
     add(x, learned, x, executor_);
   }
   const DefaultFloatMode mode;

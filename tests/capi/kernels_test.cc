@@ -120,7 +120,7 @@ TEST_F(CKernels, Linear) {
                 linear(x_.cpp(), expected, row_.cpp(), out, memory_));
     EXPECT_EQ(last_path().rfind("linear/q4_0/" + target_in_path(), 0), 0U);
     const int32_t ids[] = {9, 0, 63, 9, 1};
-    EXPECT_SAME(kRows, kernlet_embedding(weights, ids, 5, out, nullptr), embedding(expected, ids, out));
+    EXPECT_SAME(kRows, kernlet_embedding(ids, 5, weights, out, nullptr), embedding(ids, expected, out));
   }
 }
 

@@ -1,4 +1,4 @@
-"""Runs each fuzzer for some seconds: run.py BUILD SECONDS [TARGET...]. What it learns is kept in the build."""
+"""Runs each fuzzer for some seconds: run.py BUILD SECONDS [TARGET...]."""
 
 import os
 import re
@@ -10,7 +10,9 @@ from pathlib import Path
 
 from seeds import SEEDS, dictionary
 
-SOURCES = [path for top in ("formats", "loaders") for path in (Path(__file__).parents[2] / "src" / top).rglob("*.cc")]
+SOURCES = [
+    path for top in ("formats", "loaders") for path in (Path(__file__).parents[2] / "src" / top).rglob("*.cc")
+]
 
 
 def passes(build, seconds, target):
@@ -19,11 +21,25 @@ def passes(build, seconds, target):
     with tempfile.TemporaryDirectory() as scratch:
         for index, seed in enumerate(SEEDS[target](Path(scratch))):
             (corpus / f"seed-{index}").write_bytes(seed)
-        flags = {"max_total_time": seconds, "timeout": 60, "rss_limit_mb": 4096, "seed": 1, "print_final_stats": 1}
-        flags |= {"dict": build / "dictionary", "artifact_prefix": f"{build}/{target}-", "entropic_scale_per_exec_time": 1}
+        flags = {
+            "max_total_time": seconds,
+            "timeout": 60,
+            "rss_limit_mb": 4096,
+            "seed": 1,
+            "print_final_stats": 1,
+        }
+        flags |= {
+            "dict": build / "dictionary",
+            "artifact_prefix": f"{build}/{target}-",
+            "entropic_scale_per_exec_time": 1,
+        }
         with log.open("w") as output:
             status = subprocess.call(
-                [build / f"tests/fuzz/fuzz_{target}", *(f"-{name}={value}" for name, value in flags.items()), corpus],
+                [
+                    build / f"tests/fuzz/fuzz_{target}",
+                    *(f"-{name}={value}" for name, value in flags.items()),
+                    corpus,
+                ],
                 stderr=output,
                 env=os.environ | {"TMPDIR": scratch, "KERNLET_THREADS": "1"},
             )

@@ -27,14 +27,18 @@ def _header(path):
 
 def _packed(folder):
     """In the form that as_folder() reads. It empties the folder."""
-    files = b"".join(b"\n#FILE %s\n%s" % (path.name.encode(), _header(path)) for path in sorted(folder.iterdir()))
+    files = b"".join(
+        b"\n#FILE %s\n%s" % (path.name.encode(), _header(path)) for path in sorted(folder.iterdir())
+    )
     shutil.rmtree(folder)
     folder.mkdir()
     return files
 
 
 def _small(family, **changes):
-    return Checkpoint.random(family, **{key: _SMALL[key] for key in _SMALL.keys() & CONFIGS[family]} | changes)
+    return Checkpoint.random(
+        family, **{key: _SMALL[key] for key in _SMALL.keys() & CONFIGS[family]} | changes
+    )
 
 
 def _blocks(format, rows):
@@ -78,9 +82,13 @@ def language_models(folder):
     yield _packed(Checkpoint({"model_type": "gemma3", "text_config": checkpoint.config}, inner).save(folder))
     checkpoint = _small("olmoe")
     stacked = stack_experts(checkpoint.tensors)
-    gate, up, down = (stacked.pop(f"model.layers.0.mlp.experts.{part}_proj.weight") for part in ("gate", "up", "down"))
+    gate, up, down = (
+        stacked.pop(f"model.layers.0.mlp.experts.{part}_proj.weight") for part in ("gate", "up", "down")
+    )
     stacked |= {"model.layers.0.mlp.experts.gate_up_proj": np.concatenate([gate, up], 1)}
-    yield _packed(Checkpoint(checkpoint.config, stacked | {"model.layers.0.mlp.experts.down_proj": down}).save(folder))
+    yield _packed(
+        Checkpoint(checkpoint.config, stacked | {"model.layers.0.mlp.experts.down_proj": down}).save(folder)
+    )
     file = _small("llama", intermediate_size=256).as_gguf()
     for format in BLOCK_FORMATS:
         file.tensors["blk.0.ffn_down.weight"] = _blocks(format, 32)
@@ -94,7 +102,9 @@ def language_models(folder):
 
 
 def policies(folder):
-    save_tensors(flow_tensors(action=3, condition=5, hidden=32, time=4, layers=1), folder / "head.safetensors")
+    save_tensors(
+        flow_tensors(action=3, condition=5, hidden=32, time=4, layers=1), folder / "head.safetensors"
+    )
     yield _packed(folder)
     checkpoint = PolicyCheckpoint.random()
     yield _packed(checkpoint.save(folder))
@@ -111,7 +121,9 @@ def policies(folder):
 
 
 def _with_options(seeds):
-    return lambda folder: (bytes([choice]) + seed for index, seed in enumerate(seeds(folder)) for choice in (0, index + 1))
+    return lambda folder: (
+        bytes([choice]) + seed for index, seed in enumerate(seeds(folder)) for choice in (0, index + 1)
+    )
 
 
 SEEDS = {

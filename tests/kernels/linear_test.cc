@@ -251,7 +251,7 @@ TEST(LinearErrors, NameTheValueAndWhatWasExpected) {
   EXPECT_REFUSED(Weights(x, {}, std::span(workspace).first(10)), "storage of 10 bytes");
   EXPECT_REFUSED(Weights::from_blocks(std::span(workspace).first(17), Format::q4_0, 1, 32),
                  "17 bytes; expected 18");
-  EXPECT_REFUSED(embedding(weights, std::vector{8}, {data.data(), {1, 64}}), "id 8 is out of range");
+  EXPECT_REFUSED(embedding(std::vector{8}, weights, {data.data(), {1, 64}}), "id 8 is out of range");
   for (const float value : {NAN, INFINITY, 1e30F}) {
     data[70] = value;
     on_every_target([&] { EXPECT_REFUSED(Weights(x, Format::q8_0), "NaN, infinite or too large for q8_0"); });

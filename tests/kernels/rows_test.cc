@@ -167,7 +167,7 @@ TEST(Rows, AHalfOutputIsTheF32OneRoundedOnce) {
   const std::function<void(const View&)> kernels[] = {
       [&](const View& out) { silu(input, out); }, [&](const View& out) { softmax(input, -1, out); },
       [&](const View& out) { rms_norm(input, scale, {}, out); },
-      [&](const View& out) { rope(input, 3, frequencies, RopePairing::halves, out); },
+      [&](const View& out) { rope(input, frequencies, 3, RopePairing::halves, out); },
       [&](const View& out) {
         linear({x.data(), {2, 50}}, weights, scale, {out.data, out.dtype, {2, 50}, {50, 1}}, workspace);
       }};
@@ -221,7 +221,7 @@ TEST(Rows, EmptyArraysAreFineAndWrongOnesAreNamed) {
   EXPECT_REFUSED(View(data.data(), {-1}), "expected sizes of 0 or more");
   EXPECT_REFUSED(rms_norm(eight, four, {}, eight), "weight has shape [4]; expected [8]");
   EXPECT_REFUSED(rms_norm(four, four, {-1}, four), "eps is -1");
-  EXPECT_REFUSED(rope(four, 0, std::vector{1.0}, RopePairing::halves, four), "expected [tokens, heads, dim]");
+  EXPECT_REFUSED(rope(four, std::vector{1.0}, 0, RopePairing::halves, four), "expected [tokens, heads, dim]");
 }
 
 }  // namespace

@@ -29,12 +29,12 @@ Floats unfused_logits(const Decoder& model, std::span<const int32_t> ids) {
 
   Floats x(tokens * model.info.hidden_size);
   const auto add_to_x = [&](Floats y) { add(rows(x), rows(y), rows(x)); };
-  embedding(model.embedding, ids, rows(x));
+  embedding(ids, model.embedding, rows(x));
   if (model.positions.rows() > 0) {
     std::vector<int32_t> positions(tokens);
     std::iota(positions.begin(), positions.end(), 0);
     Floats learned(x.size());
-    embedding(model.positions, positions, rows(learned));
+    embedding(positions, model.positions, rows(learned));
     add_to_x(learned);
   }
   for (const DecoderLayer& layer : model.layers) {
@@ -44,7 +44,7 @@ Floats unfused_logits(const Decoder& model, std::span<const int32_t> ids) {
       rms_norm(heads(q), vector(layer.query_norm.weight), {model.eps}, heads(q));
       rms_norm(heads(k), vector(layer.key_norm.weight), {model.eps}, heads(k));
       for (Floats* turned : {&q, &k})
-        rope(heads(*turned), 0, model.rope_frequencies, model.pairing, heads(*turned));
+        rope(heads(*turned), model.rope_frequencies, 0, model.pairing, heads(*turned));
     }
     KvCache cache({model.kv_heads, model.head_dim, tokens});
     cache.append(heads(k), heads(v));

@@ -1,15 +1,18 @@
 import json
 import os
 import pty
+import re
 import signal
+from codecs import BOM_UTF8
 
 import numpy as np
 import pytest
 
 import kernlet
-from command import run, start
+from command import run, shown, start
 from cpu import FOREIGN_ISA, takes_bf16_dot
-from text_models import babbler, reciter, save_with_tokenizer
+from mambas import small_mamba
+from text_models import END, babbler, reciter, save_with_tokenizer
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +31,7 @@ def asking(text):
 
 def test_run_prints_the_text_alone_and_its_speed_apart(folder, model):
     output, errors = run("run", folder, "-p", "Why?", "-n", 20, "--threads", 3)
-    assert output == "".join(model.generate([asking("Why?")], 20)) + "\n"
+    assert output == shown("".join(model.generate([asking("Why?")], 20))) + "\n"
     assert "reply: 20 tokens at" in errors
     assert f"{kernlet.isa()}, threads: 3" in errors
 
@@ -37,7 +40,7 @@ def test_run_passes_its_options_on_and_reads_a_windows_prompt(folder):
     flags = "--raw -n 20 --temperature 0.7 --top-k 9 --top-p 0.8 --seed 5 --weights q4_0 --kv int8"
     output, _ = run("run", folder, *flags.split(), stdin="a\r\né\r\n".encode("utf-8-sig"))
     expected = kernlet.LanguageModel(folder, "q4_0").generate("a\né", 20, 0.7, 9, 0.8, seed=5, kv="int8")
-    assert output == "".join(expected) + "\n"
+    assert output == shown("".join(expected)) + "\n"
 
 
 def test_a_context_past_the_trained_length_gets_a_warning(tmp_path):
@@ -45,20 +48,62 @@ def test_a_context_past_the_trained_length_gets_a_warning(tmp_path):
     assert "trained on 512 tokens" in errors
 
 
-def test_a_models_text_cannot_steer_a_terminal(tmp_path):
+def test_a_models_text_cannot_steer_a_terminal_even_through_a_pipe(tmp_path):
+    folder = save_with_tokenizer(reciter("a\x1b[2J\r\x07\x9bb"), tmp_path)
     ours, theirs = pty.openpty()
-    process = start("run", save_with_tokenizer(reciter("a\x1b[2Jb"), tmp_path), "-p", "?", stdout=theirs)
-    process.communicate()
+    start("run", folder, "-p", "?", stdout=theirs).communicate()
     assert os.read(ours, 100) == b"a[2Jb\r\n"
     os.close(ours)
     os.close(theirs)
+    assert run("run", folder, "-p", "?")[0] == "a[2Jb\n"
+
+
+def test_an_empty_prompt_starts_a_text_or_is_an_empty_turn(folder, model):
+    session = model.session()
+    first = session.feed(model.tokenizer.encode(END)).argmax()
+    reply = model.generate("", 9)
+    assert run("run", folder, "-p", "", "-n", 9, "--raw")[0] == shown("".join(reply)) + "\n"
+    assert reply.ids[0] == first
+    assert run("run", folder, "-p", "", "-n", 9)[0] == shown("".join(model.generate([asking("")], 9))) + "\n"
+
+
+def test_a_prompt_longer_than_a_command_line_takes(tmp_path):
+    folder = save_with_tokenizer(small_mamba(num_hidden_layers=1), tmp_path)
+    assert "prompt: 300000 tokens" in run("run", folder, "-n", 1, "--raw", stdin=b"abc" * 10**5)[1]
+
+
+@pytest.mark.parametrize(
+    "arguments", ["run MODEL -p Why? -n 900000", "chat MODEL -n 900000", "info", "check"]
+)
+def test_a_closed_pipe_ends_it_quietly(arguments, folder):
+    process = start(*(folder if word == "MODEL" else word for word in arguments.split()))
+    process.stdout.close()
+    process.stdin.write(b"Why?\n")
+    process.stdin.close()
+    errors = process.stderr.read().decode()
+    assert process.wait(60) == 1 and not re.search("Traceback|Exception|Broken|kernlet:", errors)
+
+
+def test_a_read_only_folder_of_links_with_an_unusual_name(folder, tmp_path):
+    snapshot = tmp_path / os.fsdecode("my módel 模型 [1]".encode() + b"\xff")
+    snapshot.mkdir()
+    for index, path in enumerate(folder.iterdir()):
+        data = path.read_bytes()
+        is_json = path.suffix == ".json"
+        (blob := tmp_path / str(index)).write_bytes(
+            BOM_UTF8 + data.replace(b"\n", b"\r\n") if is_json else data
+        )
+        blob.chmod(0o444)
+        (snapshot / path.name).symlink_to(f"../{index}")
+    snapshot.chmod(0o555)
+    # Permissions do not stop root, so the times show that nothing was written.
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    assert run("run", snapshot, "-p", "Why?", "-n", 9)[0] == run("run", folder, "-p", "Why?", "-n", 9)[0]
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
 
 
 def test_ctrl_c_stops_cleanly(folder):
-    # A shell's background job ignores the signal, and its children would inherit that.
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = start("run", folder, "-p", "Why?", "-n", 900_000)
-    signal.signal(signal.SIGINT, inherited)
     process.stdout.read(1)
     process.send_signal(signal.SIGINT)
     errors = process.communicate(timeout=60)[1].decode()
@@ -73,9 +118,9 @@ def test_chat_remembers_earlier_turns_until_reset(folder, model):
 
     first = reply(asking("One"))
     second = reply(asking("One"), {"role": "assistant", "content": first}, asking("Two"))
-    lines = b"One\n\nTwo\n/reset\nTwo\n/exit\nThree\n"
+    lines = "One\r\n\nTwo\n/reset\r\nTwo\n/exit\nThree\n".encode("utf-8-sig")
     output, _ = run("chat", folder, "-n", 12, "--system", "Be brief.", stdin=lines)
-    assert output == f"{first}\n{second}\n{reply(asking('Two'))}\n"
+    assert output == shown(f"{first}\n{second}\n{reply(asking('Two'))}\n")
 
 
 def test_perplexity_scores_the_second_half_of_each_chunk(folder, model, tmp_path):
@@ -127,6 +172,8 @@ def test_check_covers_every_kernel_and_target():
         ("run MODEL -p Why? --context 30", {}, "context is full"),
         ("run Why?", {}, "'Why?' was read as the model"),
         ("run MODEL", {"stdin": "Why?".encode("utf-16")}, "not UTF-8"),
+        ("chat MODEL", {"stdin": "Why?".encode("utf-16")}, "not UTF-8"),
+        ("run MODEL", {"stdin": b"a" * (2**25 + 1)}, "longer than the limit of 32 MB"),
         ("run MODEL -p Why? --top-p 2", {"status": 2}, "--top-p"),
         ("run MODEL -p Why? --top-p 0", {"status": 2}, "--top-p"),
         ("run MODEL -p Why? --top-p most", {"status": 2}, "--top-p"),

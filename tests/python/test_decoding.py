@@ -141,7 +141,9 @@ def test_prompts_share_their_steps_and_keep_their_errors(model, plain):
         list(long)
 
 
-@pytest.mark.parametrize(("bad", "words"), [("", "empty"), ("a " * 600, "do not fit"), (None, "a string")])
+@pytest.mark.parametrize(
+    ("bad", "words"), [(["Hi"], "expected messages"), ("a " * 600, "do not fit"), (None, "a string")]
+)
 def test_a_bad_prompt_in_a_list_is_named_by_its_place(model, bad, words):
     with pytest.raises(kernlet.Error, match=f"prompt 1: .*{words}"):
         model.generate(["Once", bad, "a"])

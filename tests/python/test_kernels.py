@@ -31,7 +31,7 @@ def test_linear_with_float_weights(kind, tokens, rows, columns, target):
     assert relative_error(result, x.astype(np.float64) @ stored.astype(np.float64).T + bias) < 1e-5
     np.testing.assert_array_equal(kernlet.linear(x, kernlet.Weights(matrix, kind), bias), result)
     fast = kernlet.linear(x, kernlet.Weights(stored), bias, "fast")
-    on_dot = kind == "bf16" and takes_bf16_dot(kernlet._core.isa_variant())
+    on_dot = kind == "bf16" and takes_bf16_dot(kernlet.isa_variant())
     assert ("/avx512-bf16/" in kernlet.last_path()) == on_dot
     if on_dot:
         rounded = x.astype(ml_dtypes.bfloat16).astype(np.float64)

@@ -137,7 +137,7 @@ def test_constants_halves_and_bytes_take_their_paths(target):
     kernlet.matmul(square.astype(np.float16), square.astype(np.float16))
     assert kernlet.last_path() == f"gemm/f16/{target}/packed"
     kernlet.matmul(square.astype(ml_dtypes.bfloat16), square.astype(ml_dtypes.bfloat16))
-    dot_pays = takes_bf16_dot(kernlet._core.isa_variant())
+    dot_pays = takes_bf16_dot(kernlet.isa_variant())
     assert kernlet.last_path() == f"gemm/bf16/{'avx512-bf16' if dot_pays else target}/packed"
     a, b = square.astype(np.uint8), square.astype(np.int8)
     for rows, right, path in [

@@ -42,7 +42,7 @@ def test_fast_precision_reaches_the_bf16_dot_and_keeps_its_bits_in_any_batch(fam
     exact = kernlet.LanguageModel(source, "bf16").session().feed(TOKENS[:20], True)
     session = kernlet.LanguageModel(source, "bf16", "fast").session()
     fast = session.feed(TOKENS[:20], True)
-    on_dot = takes_bf16_dot(kernlet._core.isa_variant())
+    on_dot = takes_bf16_dot(kernlet.isa_variant())
     assert kernlet.last_path() == f"linear/bf16/{'avx512-bf16' if on_dot else target}/tiled"
     assert (fast != exact).any() == on_dot
     assert relative_error(fast, exact) < 2e-2

@@ -8,9 +8,11 @@ from typer import Argument, BadParameter, Option
 import kernlet
 from kernlet._arguments import WeightFormat
 from kernlet._hub import locate
-from kernlet.cli.terminal import note, progress_bar
+from kernlet.cli.terminal import exiting_at_once_on_ctrl_c, note, progress_bar
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# Of a prompt, or a text to score: about 8 million tokens.
+MAX_TEXT_BYTES = 32 << 20
 MODEL_HELP = "A GGUF file, a Hugging Face folder, a hub id, or hub-id:file.gguf."
 
 
@@ -76,7 +78,8 @@ def load(
     kernlet.set_threads(threads or kernlet.threads())
     if model is None:
         model, weights = DEFAULT_MODEL, weights or WeightFormat.q8_0
-    path = locate(model)
+    with exiting_at_once_on_ctrl_c():
+        path = locate(model)
     with progress_bar("Loading") as progress:
         loaded = kernlet.LanguageModel(
             path, weights and weights.value, precision.value, device.value, progress=progress

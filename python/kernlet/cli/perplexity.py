@@ -8,6 +8,7 @@ import typer
 
 import kernlet
 from kernlet._arguments import Array
+from kernlet._text_files import read_text
 from kernlet.cli import options
 from kernlet.cli.terminal import note, progress_bar, write
 
@@ -37,9 +38,7 @@ def perplexity(
     kv: options.Kv = options.KvType.f16,
 ) -> None:
     """Measure how well a model predicts a text, scoring the second half of each chunk."""
-    from kernlet._vocabulary import read_text  # loads the tokenizers library
-
-    text = read_text(file)
+    text = read_text(file, options.MAX_TEXT_BYTES)
     loaded = options.load(model, weights, precision, threads, context, device)
     ids = loaded.tokenizer.encode(text)
     start = loaded.tokenizer.encode("")[:1]

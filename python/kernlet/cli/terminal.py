@@ -1,6 +1,8 @@
 """Results go to standard output; progress and statistics go to standard error."""
 
+import os
 import re
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,18 +10,29 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-# A model's text, or a file's, must not be able to steer the terminal.
+# A model's text, or a file's, must not be able to steer the terminal. A pipe often ends at one too.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def write(text: str) -> None:
-    shown = _CONTROL.sub("", text) if sys.stdout.isatty() else text
-    sys.stdout.buffer.write(shown.encode(sys.stdout.encoding, "replace"))
+    sys.stdout.buffer.write(_CONTROL.sub("", text).encode(sys.stdout.encoding, "replace"))
     sys.stdout.buffer.flush()
 
 
 def note(text: str, end: str = "\n") -> None:
     print(_CONTROL.sub("?", text), end=end, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def exiting_at_once_on_ctrl_c() -> Iterator[None]:
+    """For a download, whose threads an ordinary exit would wait for. The next run takes it up again."""
+    usual = signal.getsignal(signal.SIGINT)
+    if usual != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 @contextmanager

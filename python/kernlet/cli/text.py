@@ -11,6 +11,7 @@ import kernlet
 from kernlet import Error, Generation
 from kernlet._model import DEFAULT_MAX_TOKENS
 from kernlet._session import Progress
+from kernlet._text_files import read_stream, text_of
 from kernlet.cli import options
 from kernlet.cli.terminal import note, progress_bar, write
 
@@ -43,13 +44,12 @@ def _stream(start: Callable[[Progress], Generation], pieces: list[str], device: 
             note(_figures(reply, device))
 
 
-def _read_prompt() -> str:
-    if sys.stdin is None or sys.stdin.isatty():
-        return ""
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n")
-    except UnicodeDecodeError as error:
-        raise Error(f"the prompt is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+def _piped_prompt(model: str | None) -> str:
+    is_piped = sys.stdin is not None and not sys.stdin.isatty()
+    if is_piped and (text := read_stream(sys.stdin.buffer, "the prompt", options.MAX_TEXT_BYTES)):
+        return text.removesuffix("\n")
+    taken = f" ({model!r:.60} was read as the model)" if model else ""
+    raise Error(f"there is no prompt: give one with -p, or on standard input{taken}")
 
 
 def run(
@@ -72,32 +72,20 @@ def run(
     speculate: options.Speculate = True,
 ) -> None:
     """Answer one prompt."""
-    text = _read_prompt() if prompt is None else prompt
-    if not text:
-        taken = f" ({model!r:.60} was read as the model)" if model else ""
-        raise Error(f"the prompt is empty: give one with -p, or on standard input{taken}")
+    text = _piped_prompt(model) if prompt is None else prompt
     loaded = options.load(model, weights, precision, threads, context, device)
     if not raw and not loaded.tokenizer.has_chat_template:
         note("The model has no chat template, so it continues the prompt.")
         raw = True
     request = text if raw else [{"role": "user", "content": text}]
-    _stream(
-        lambda progress: loaded.generate(
-            request,
-            max_tokens,
-            temperature,
-            top_k,
-            top_p,
-            (),
-            seed,
-            context=context,
-            kv=kv.value,
-            speculate=speculate,
-            progress=progress,
-        ),
-        [],
-        device,
-    )
+    sampling = (max_tokens, temperature, top_k, top_p, (), seed)
+
+    def answer(progress: Progress) -> Generation:
+        return loaded.generate(
+            request, *sampling, context=context, kv=kv.value, speculate=speculate, progress=progress
+        )
+
+    _stream(answer, [], device)
 
 
 def chat(
@@ -124,18 +112,9 @@ def chat(
         loaded.session(context, kv.value)  # refuses too long a one before anything is typed
 
     def answer(messages: list[dict[str, str]], progress: Progress) -> Generation:
+        sampling = (max_tokens, temperature, top_k, top_p, (), seed)
         return loaded.generate(
-            messages,
-            max_tokens,
-            temperature,
-            top_k,
-            top_p,
-            (),
-            seed,
-            context=context,
-            kv=kv.value,
-            speculate=speculate,
-            progress=progress,
+            messages, *sampling, context=context, kv=kv.value, speculate=speculate, progress=progress
         )
 
     opening = [] if system is None else [{"role": "system", "content": system}]
@@ -143,8 +122,8 @@ def chat(
     note("Ctrl-C stops a reply, /reset starts again, and /exit or Ctrl-D leaves.")
     while True:
         note("> ", end="")
-        line = sys.stdin.readline()
-        question = line.strip()
+        line = sys.stdin.buffer.readline() if sys.stdin else b""
+        question = text_of(line, "the message").strip()
         if not line or question in ("/exit", "/quit"):
             return
         if question == "/reset":

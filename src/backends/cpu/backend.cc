@@ -118,7 +118,7 @@ class CpuBackend final : public Backend {
   }
 
   void embed(const DeviceMatrix& table, std::span<const int32_t> ids, const Buffer& out) override {
-    embedding(weights_of(table), ids, rows_of(out), executor_);
+    embedding(ids, weights_of(table), rows_of(out), executor_);
   }
 
   void linear(const Buffer& x, const DeviceMatrix& matrix, const LinearSteps& steps,

@@ -61,7 +61,7 @@ PackedWeights pack_matrix(const Weights& weights, Queue& queue, Executor& execut
   return pack(layout, queue, [&](int64_t, int64_t first, const View& rows) {
     std::vector<int32_t> ids(rows.shape[0]);
     std::iota(ids.begin(), ids.end(), first);
-    embedding(weights, ids, {rows.data, rows.dtype, {rows.shape[0], rows.shape[3]}, {rows.strides[0], 1}},
+    embedding(ids, weights, {rows.data, rows.dtype, {rows.shape[0], rows.shape[3]}, {rows.strides[0], 1}},
               executor);
   });
 }

@@ -10,14 +10,14 @@ namespace {
 struct Pooling {
   Pooling(const char* operation, const Dims& x, const PoolOptions& options) : shape(x) {
     dense_strides(x);
-    const int axes = options.size.rank();
+    const int axes = options.kernel_size.rank();
     require((axes == 1 || axes == 2) && x.rank() == axes + 2, operation, ": x has shape ", x,
-            " and the window ", options.size,
+            " and the window ", options.kernel_size,
             "; expected [batch, channels], then one or two axes that the window has too");
     for (int axis = 0; axis < axes; ++axis) {
       const WindowAxis& given = windows[axis + 2 - axes] = options.axes[axis];
       const Sweep& sweep = sweeps[axis + 2 - axes] =
-          sweep_of(operation, x[axis + 2], options.size[axis], given, options.ceil_mode);
+          sweep_of(operation, x[axis + 2], options.kernel_size[axis], given, options.ceil_mode);
       require(larger(given.pad_before, given.pad_after) < sweep.span(1), operation, ": padding is ",
               larger(given.pad_before, given.pad_after), "; expected less than the window's span of ",
               sweep.span(1));
@@ -30,13 +30,13 @@ struct Pooling {
   WindowBlocks blocks() const { return {shape[0], sweeps, kLanes}; }
 
   // How many of an output's taps along an axis count towards its average.
-  int64_t taps_counted(int axis, int64_t output, int64_t inputs, bool count_padding) const {
+  int64_t taps_counted(int axis, int64_t output, int64_t inputs, bool count_include_pad) const {
     const Sweep& sweep = sweeps[axis];
     const int64_t origin = output * sweep.stride + sweep.first,
-                  end = inputs + (count_padding ? windows[axis].pad_after : 0);
+                  end = inputs + (count_include_pad ? windows[axis].pad_after : 0);
     if (origin >= 0 && origin + sweep.span(1) <= end) return sweep.taps;
     return smaller(sweep.taps, ceil_div(end - origin, sweep.dilation)) -
-           (count_padding ? 0 : ceil_div(larger(0, -origin), sweep.dilation));
+           (count_include_pad ? 0 : ceil_div(larger(0, -origin), sweep.dilation));
   }
 
   Dims shape;
@@ -46,13 +46,13 @@ struct Pooling {
 };
 
 void find_divisors(const Pooling& pooling, const Dims& images, const WindowBlocks::Place& place,
-                   bool count_padding, float* reciprocals) {
+                   bool count_include_pad, float* reciprocals) {
   for (int64_t row = 0; row < place.size[0] * place.size[1]; ++row) {
     const int64_t height =
-        pooling.taps_counted(0, place.first[1] + row % place.size[1], images[2], count_padding);
+        pooling.taps_counted(0, place.first[1] + row % place.size[1], images[2], count_include_pad);
     for (int64_t column = 0; column < place.size[2]; ++column)
       *reciprocals++ = 1 / static_cast<float>(height * pooling.taps_counted(1, place.first[2] + column,
-                                                                            images[3], count_padding));
+                                                                            images[3], count_include_pad));
   }
 }
 
@@ -105,8 +105,8 @@ void pool(const char* operation, WindowFold fold, const ConstView& x, const Pool
   if (fold == WindowFold::max && suits_planes(pooling, source, target) &&
       max_of_planes(pooling, source, target, loops, executor))
     return record_path(operation, type_name(x.dtype), loops.target, "planes");
-  const int team =
-      scratch.team(executor, 8 * x.shape.product(), out.shape.product() / kLanes * options.size.product());
+  const int team = scratch.team(executor, 8 * x.shape.product(),
+                                out.shape.product() / kLanes * options.kernel_size.product());
   parallel_shares(executor, team, ceil_div(x.shape[1], kLanes) * blocks.count(),
                   [&](int64_t begin, int64_t end, int task) {
                     for (int64_t unit = begin; unit < end; ++unit) {
@@ -117,7 +117,7 @@ void pool(const char* operation, WindowFold fold, const ConstView& x, const Pool
                                    fold == WindowFold::max ? -INFINITY : 0, scratch[task]);
                       float* reciprocals = blocks.window_floats(scratch[task]);
                       if (fold == WindowFold::average)
-                        find_divisors(pooling, source.shape, place, options.count_padding, reciprocals);
+                        find_divisors(pooling, source.shape, place, options.count_include_pad, reciprocals);
                       const Windows windows = blocks.windows(place, scratch[task]);
                       loops.fold(windows, {fold,
                                            {pooling.sweeps[0].taps, pooling.sweeps[1].taps},

@@ -79,16 +79,16 @@ Numbers pool(bool averages, Tensor x, const PoolOptions& options, const Dims& ou
   Numbers out;
   for_each_index(out_shape, [&](int64_t image, int64_t channel, int64_t row, int64_t column) {
     double highest = -HUGE_VAL, sum = 0, count = 0;
-    for_each_index(
-        {1, 1, options.size[0], options.size[1]}, [&](int64_t, int64_t, int64_t down, int64_t across) {
-          const int64_t r = reached(options.axes[0], row, down), c = reached(options.axes[1], column, across);
-          const bool within_padding =
-              r < x.shape[2] + options.axes[0].pad_after && c < x.shape[3] + options.axes[1].pad_after;
-          count += options.count_padding ? within_padding : is_inside(x.shape, r, c);
-          if (!is_inside(x.shape, r, c)) return;
-          highest = std::max(highest, x.at(image, channel, r, c));
-          sum += x.at(image, channel, r, c);
-        });
+    for_each_index({1, 1, options.kernel_size[0], options.kernel_size[1]}, [&](int64_t, int64_t, int64_t down,
+                                                                               int64_t across) {
+      const int64_t r = reached(options.axes[0], row, down), c = reached(options.axes[1], column, across);
+      const bool within_padding =
+          r < x.shape[2] + options.axes[0].pad_after && c < x.shape[3] + options.axes[1].pad_after;
+      count += options.count_include_pad ? within_padding : is_inside(x.shape, r, c);
+      if (!is_inside(x.shape, r, c)) return;
+      highest = std::max(highest, x.at(image, channel, r, c));
+      sum += x.at(image, channel, r, c);
+    });
     out.push_back(averages ? sum / count : highest);
   });
   return out;

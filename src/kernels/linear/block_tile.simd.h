@@ -2,8 +2,8 @@
 
 // The register tile of every block format: kPanels x 16 rows by kTokens tokens.
 
-#include "kernels/linear/decoded_blocks.simd.h"
 #include <type_traits>
+#include "kernels/linear/decoded_blocks.simd.h"
 
 #include "simd/dot.h"
 

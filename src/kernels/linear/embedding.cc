@@ -7,7 +7,7 @@
 namespace kernlet {
 
 // Reads the packed form, so that a model whose output head is its embedding table keeps it once.
-void embedding(const Weights& table, std::span<const int32_t> ids, const View& out, Executor& executor) {
+void embedding(std::span<const int32_t> ids, const Weights& table, const View& out, Executor& executor) {
   require_output("embedding", out, {std::ssize(ids), table.columns()});
   for (const int32_t id : ids) {
     require(id >= 0 && id < table.rows(), "embedding: id ", id, " is out of range; expected 0 to ",

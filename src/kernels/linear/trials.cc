@@ -60,7 +60,7 @@ Trial embedding_trial(Inputs& inputs, Format format) {
     return rows;
   };
   const View out = inputs.output({std::ssize(ids), table.columns()});
-  return {[=](Executor& executor) { embedding(table, ids, out, executor); }, [=] { return numbers_of(out); },
+  return {[=](Executor& executor) { embedding(ids, table, out, executor); }, [=] { return numbers_of(out); },
           expected};
 }
 

@@ -17,7 +17,7 @@ void update(Cell cell, const GateTile& given) {
     if (cell != Cell::lstm) {
       for (int unit = 0; unit < kGateColumns; unit += native::kWidth)
         store_register(hidden + unit,
-                       cell == Cell::rnn_tanh ? tanh(sum(unit)) : native::max(native::Floats{}, sum(unit)));
+                       cell == Cell::tanh ? tanh(sum(unit)) : native::max(native::Floats{}, sum(unit)));
       continue;
     }
     float* cells = tile.cells + row * tile.state_stride;

@@ -23,7 +23,7 @@ Numbers recur(const RecurrentLayer& layer, const Numbers& x, Numbers hidden, Num
             sigmoid(sums[units + i]) * cells[state + i] + sigmoid(sums[i]) * std::tanh(sums[2 * units + i]);
         hidden[state + i] = sigmoid(sums[3 * units + i]) * std::tanh(cells[state + i]);
       } else {
-        hidden[state + i] = layer.cell == Cell::rnn_tanh ? std::tanh(sums[i]) : std::fmax(sums[i], 0);
+        hidden[state + i] = layer.cell == Cell::tanh ? std::tanh(sums[i]) : std::fmax(sums[i], 0);
       }
       out.push_back(hidden[state + i]);
     }

@@ -48,7 +48,7 @@ Trial recurrent_trial(Inputs& inputs, Cell cell) {
 
 void list_recurrent_kernels(KernelList& kernels) {
   for (const auto& [name, cell] :
-       {std::pair{"rnn/tanh", Cell::rnn_tanh}, {"rnn/relu", Cell::rnn_relu}, {"lstm", Cell::lstm}})
+       {std::pair{"rnn/tanh", Cell::tanh}, {"rnn/relu", Cell::relu}, {"lstm", Cell::lstm}})
     kernels.push_back({name, 1e-5, [kind = cell](Inputs& inputs) { return recurrent_trial(inputs, kind); }});
 }
 

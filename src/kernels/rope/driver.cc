@@ -97,7 +97,7 @@ void check_rope(const ConstView& x, int64_t position, std::span<const double> fr
     require_within("a frequency", frequency, -kMaxRopeFrequency, kMaxRopeFrequency);
 }
 
-void rope(const ConstView& x, int64_t position, std::span<const double> frequencies, RopePairing pairing,
+void rope(const ConstView& x, std::span<const double> frequencies, int64_t position, RopePairing pairing,
           const View& out, Executor& executor) {
   check_rope(x, position, frequencies, out);
   rotate(x, pairing, out, executor, [&](int64_t token, float* table) {

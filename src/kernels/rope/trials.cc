@@ -14,7 +14,7 @@ Trial rope_trial(Inputs& inputs, RopePairing pairing) {
   const View out = inputs.output(x.shape);
   Numbers frequencies(dim / 2);
   rope_frequencies(theta, scaling, frequencies);
-  return {[=](Executor& executor) { rope(x, position, frequencies, pairing, out, executor); },
+  return {[=](Executor& executor) { rope(x, frequencies, position, pairing, out, executor); },
           [=] { return numbers_of(out); },
           [=] {
             return reference::rope(numbers_of(x), x.shape[1], position,

@@ -44,12 +44,10 @@ RecurrentWeights pack(Cell cell, const ConstView& of_input, const ConstView& of_
 Cell read_cell(NodeReader& node, bool is_lstm, int64_t directions) {
   const auto given =
       node.attribute<std::vector<std::string>>("activations").value_or(std::vector<std::string>{});
-  const Cell cell = is_lstm                                ? Cell::lstm
-                    : !given.empty() && given[0] == "Relu" ? Cell::rnn_relu
-                                                           : Cell::rnn_tanh;
+  const Cell cell = is_lstm ? Cell::lstm : !given.empty() && given[0] == "Relu" ? Cell::relu : Cell::tanh;
   for (size_t index = 0; index < given.size() && index < static_cast<size_t>(directions * (is_lstm ? 3 : 1));
        ++index) {
-    const char* expected = cell == Cell::rnn_relu ? "Relu" : is_lstm && index % 3 == 0 ? "Sigmoid" : "Tanh";
+    const char* expected = cell == Cell::relu ? "Relu" : is_lstm && index % 3 == 0 ? "Sigmoid" : "Tanh";
     require(given[index] == expected, "activation ", index, " is ", given[index], "; only ", expected,
             " is taken");
   }

@@ -97,25 +97,26 @@ Compute build_pool(NodeReader& node) {
   node.ignore("storage_order");
   const PoolOptions fixed{
       node.integers("kernel_shape"), {}, node.flag("ceil_mode"), node.flag("count_include_pad")};
-  const WindowAttributes window(node, fixed.size.rank());
+  const WindowAttributes window(node, fixed.kernel_size.rank());
   require(!fixed.ceil_mode || node.text("auto_pad", "NOTSET") == "NOTSET",
           "it has both ceil_mode and auto_pad");
-  for (int index = 0; index < fixed.size.rank(); ++index) {
-    require(fixed.size[index] >= 1 && fixed.size[index] <= 1 << 24, "kernel_shape is ", fixed.size);
-    const WindowAxis axis = window.axes({}, fixed.size)[index];
+  for (int index = 0; index < fixed.kernel_size.rank(); ++index) {
+    require(fixed.kernel_size[index] >= 1 && fixed.kernel_size[index] <= 1 << 24, "kernel_shape is ",
+            fixed.kernel_size);
+    const WindowAxis axis = window.axes({}, fixed.kernel_size)[index];
     const int64_t padding = larger(axis.pad_before, axis.pad_after);
-    require(axis.dilation == 1 ? padding < fixed.size[index] : padding == 0 && !window.pads_to_fit(),
+    require(axis.dilation == 1 ? padding < fixed.kernel_size[index] : padding == 0 && !window.pads_to_fit(),
             "a window could lie wholly in the padding");
   }
   return [=](Run& run) {
     const ConstView& x = run.input(0);
     PoolOptions options = fixed;
-    options.axes = window.axes(x.shape, options.size);
+    options.axes = window.axes(x.shape, options.kernel_size);
     // The runtime gives one result for an input that is short of a window by less than a stride.
-    for (int index = 0; index < options.size.rank() && !options.ceil_mode && !options.count_padding;
-         ++index) {
+    for (int index = 0;
+         index < options.kernel_size.rank() && !options.ceil_mode && !options.count_include_pad; ++index) {
       WindowAxis& axis = options.axes[index];
-      const int64_t missing = (options.size[index] - 1) * axis.dilation + 1 - axis.pad_before -
+      const int64_t missing = (options.kernel_size[index] - 1) * axis.dilation + 1 - axis.pad_before -
                               x.shape[index + 2] - axis.pad_after;
       if (missing > 0 && missing < axis.stride) axis.pad_after += missing;
     }

@@ -43,7 +43,7 @@ BasicView<Void> by_heads(const char* argument, const BasicView<Void>& view) {
 
 }  // namespace
 
-void rope(const ConstView& x, int64_t position, std::span<const double> frequencies, RopePairing pairing,
+void rope(const ConstView& x, std::span<const double> frequencies, int64_t position, RopePairing pairing,
           const View& out) {
   check_rope(x, position, frequencies, out);
   const int64_t tokens = x.shape[0], width = rope_table_floats(x.shape[2]);

@@ -169,7 +169,7 @@ Trial rope_trial(Inputs& inputs) {
              out = inputs.output(x.shape);
   const Numbers frequencies = reference::rope_frequencies(dim, 1e4, {});
   return trial_into(
-      out, [=](Executor&) { cuda::rope(x, position, frequencies, pairing, out); },
+      out, [=](Executor&) { cuda::rope(x, frequencies, position, pairing, out); },
       [=] { return reference::rope(numbers_of(x), x.shape[1], position, frequencies, pairing); });
 }
 

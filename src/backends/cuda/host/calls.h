@@ -50,7 +50,7 @@ void round_to_bf16(const ConstView& x, const View& out);
 void gated_activation(Activation activation, const ConstView& gate, const ConstView& up, const View& out);
 void film(const ConstView& x, const ConstView& scale, const ConstView& shift, const View& out);
 
-void rope(const ConstView& x, int64_t position, std::span<const double> frequencies, RopePairing pairing,
+void rope(const ConstView& x, std::span<const double> frequencies, int64_t position, RopePairing pairing,
           const View& out);
 void attention(const ConstView& q, const ConstView& k, const ConstView& v, const AttentionOptions& options,
                const View& out);
