@@ -7,7 +7,7 @@ import gguf
 import ml_dtypes
 import numpy as np
 
-from checkpoints import CONFIGS, Checkpoint, stack_experts
+from checkpoints import CONFIGS, LLAMA3_SCALING, Checkpoint, stack_experts
 from kernlet.bench.workloads.random_blocks import BLOCK_FORMATS, random_rows
 from kernlet.bench.workloads.random_heads import flow_tensors, save_tensors, write_mamba_gguf
 from mambas import small_mamba
@@ -74,6 +74,10 @@ def language_models(folder):
         checkpoint.as_gguf().save(folder / "model.gguf")
         yield _packed(folder)
     yield _packed(_small("llama", attention_bias=True, mlp_bias=True).save(folder, shards=2))
+    windows = {"use_sliding_window": True, "sliding_window": 2}
+    yield _packed(_small("qwen2", max_window_layers=0, **windows).save(folder))
+    yield _packed(_small("smollm3", no_rope_layers=[0], **windows).save(folder))
+    yield _packed(_small("gemma3", rope_parameters={"full_attention": LLAMA3_SCALING}).save(folder))
     _small("llama").as_gguf().save(folder / "model.gguf", split_max_tensors=7)
     yield _packed(folder)
 
@@ -97,6 +101,7 @@ def language_models(folder):
 
     mamba = small_mamba(vocab_size=5, hidden_size=32, num_hidden_layers=1)
     yield _packed(mamba.save(folder))
+    yield _packed(small_mamba(**mamba.config | {"use_bias": True}).save(folder))
     write_mamba_gguf(folder / "model.gguf", mamba.config)
     yield _packed(folder)
 
@@ -118,6 +123,13 @@ def policies(folder):
     for sizes in ({"crop_shape": [34, 33]}, {"resize_shape": [50, 44], "crop_ratio": 0.8}):
         checkpoint.config |= sizes
         yield _packed(checkpoint.save(folder))
+    checkpoint.config["use_group_norm"] = False
+    for name, gain in list(checkpoint.tensors.items()):
+        if "backbone" in name and name.endswith("weight") and gain.ndim == 1:
+            checkpoint.tensors |= {
+                name.replace("weight", f"running_{part}"): gain for part in ("mean", "var")
+            }
+    yield _packed(checkpoint.save(folder))
 
 
 def _with_options(seeds):
