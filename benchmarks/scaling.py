@@ -1,4 +1,4 @@
-"""Times loading, tokenizing and generating at a usual size and at ten times that, beside the work's own growth."""
+"""Times loading, tokenizing and generating at a usual size and at ten times that, beside the work."""
 
 import itertools
 import random
@@ -60,7 +60,8 @@ def texts(words: int) -> Iterator[str]:
 
 
 def measure(folder: Path, shape: Shape, tokens: int) -> Figures:
-    figures, path = {}, folder / "model.gguf"
+    figures: Figures = {}
+    path = folder / "model.gguf"
     for kind, name in (("llama", "SentencePiece"), ("gpt2", "BPE")):
         letters = write_vocabulary(path, shape.vocabulary, kind)
         figures[f"load a {name} tokenizer"] = seconds(lambda: kernlet.Tokenizer(path)), letters

@@ -96,12 +96,14 @@ class _Metadata:
 
 
 def _byte_level(lines: list[str], ids: dict[str, int], splitter: _Splitter) -> Tokenizer:
-    merges = [tuple(line.split(" ", 1)) for line in lines]
-    for merge in merges:
-        if len(merge) != 2 or not all(piece in ids for piece in (*merge, "".join(merge))):
+    merges = []
+    for line in lines:
+        first, space, second = line.partition(" ")
+        if not (space and first in ids and second in ids and first + second in ids):
             raise Error(
-                f"tokenizer.ggml.merges holds {merge!r:.80}, which is not two tokens that form a third"
+                f"tokenizer.ggml.merges holds {line!r:.80}, which is not two tokens that form a third"
             )
+        merges.append((first, second))
     backend = Tokenizer(models.BPE(ids, merges, ignore_merges=splitter.whole_words))
     splits = [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in splitter.patterns]
     backend.pre_tokenizer = pre_tokenizers.Sequence(

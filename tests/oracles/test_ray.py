@@ -13,7 +13,7 @@ from text_models import babbler, save_with_tokenizer
 def local_ray(monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     started = ray.init("local", num_cpus=6, num_gpus=0, include_dashboard=False, _node_ip_address="127.0.0.1")
-    monkeypatch.setenv("RAY_ADDRESS", started["gcs_address"])
+    monkeypatch.setenv("RAY_ADDRESS", started.address_info["gcs_address"])
     yield
     ray.shutdown()
 
