@@ -27,4 +27,4 @@ target_link_libraries(kernlet_cuda_runtime PRIVATE kernlet_options CUDA::toolkit
 list(APPEND objects $<TARGET_OBJECTS:kernlet_cuda_kernels> $<TARGET_OBJECTS:kernlet_cuda_runtime>)
 # The static runtime looks for the driver only when it is called, so a machine without one gets an error.
 list(APPEND system_libraries CUDA::cudart_static CUDA::cublas)
-set(CMAKE_INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR}")
+list(APPEND CMAKE_INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR}")

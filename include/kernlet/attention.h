@@ -48,7 +48,7 @@ struct KvShape {
   int64_t heads = 0;
   int64_t head_dim = 0;
   int64_t capacity = 0;
-  KvType type = KvType::f16;
+  KvType kv = KvType::f16;
 };
 
 /// The keys and values of one sequence, in the layout that cached_attention() reads.

@@ -57,7 +57,8 @@ KERNLET_API kernlet_status kernlet_set_threads(int count);
 typedef struct kernlet_executor kernlet_executor;
 
 typedef void (*kernlet_task)(const void* context, int index);
-/* Calls task(context, 0) to task(context, count - 1), on any threads, and returns when all are done. */
+/* Calls task(context, 0) to task(context, count - 1), on any threads, and returns when all are done.
+ * It is entered from as many threads at once as use the executor. */
 typedef void (*kernlet_run)(void* pool, int count, kernlet_task task, const void* context);
 
 /* A pool apart from the process's. */
@@ -221,7 +222,7 @@ typedef struct kernlet_window_axis {
   int64_t pad_after;
 } kernlet_window_axis;
 
-/* `format` is "f32", "bf16" or "int8". */
+/* `format` is "f32", "bf16" or "int8". By default bf16 stays so, and all else is f32. */
 KERNLET_API kernlet_status kernlet_conv_weights_new(const kernlet_view* weight, int64_t groups,
                                                     bool transposed, const char* format,
                                                     kernlet_executor* executor,

@@ -47,7 +47,7 @@ KERNLET_API void bias_gelu(const ConstView& x, const ConstView& bias, const View
 enum class Activation : uint8_t { silu, gelu, gelu_tanh };
 
 /// out = activation(gate) * up.
-KERNLET_API void gated_activation(Activation activation, const ConstView& gate, const ConstView& up,
+KERNLET_API void gated_activation(const ConstView& gate, const ConstView& up, Activation activation,
                                   const View& out, Executor& executor = default_executor());
 
 /// Between any two types. A float is rounded to nearest even, or towards zero and into the range of an

@@ -66,6 +66,7 @@ class KERNLET_API Session {
   void hidden(const ConstView& embeddings, std::span<float> states, const Progress& progress = {});
 
   int64_t context() const;
+  /// Any thread may ask, even during a call, which counts only once it has returned.
   int64_t position() const;
   /// Forgets the tokens from `position` on. Mamba can forget all of them or none.
   void rewind(int64_t position);
@@ -90,9 +91,9 @@ class KERNLET_API LanguageModel {
   Session session(const SessionOptions& options = {}, Executor& executor = default_executor()) const;
 
   /// Appends ids[i] to sessions[i], which are up to 1024 different sessions of this model. They share each
-  /// read of the weights, except in Mamba. `logits` receives [sessions, vocab_size], with the bits that
-  /// feed() gives. It runs on the first session's executor, and allocates nothing. If it throws, no session
-  /// has changed.
+  /// read of the weights, on the first one's executor, except in Mamba. `logits` receives [sessions,
+  /// vocab_size], with the bits that feed() gives. It allocates nothing. If it throws, no session has
+  /// changed.
   void step(std::span<Session* const> sessions, std::span<const int32_t> ids, std::span<float> logits) const;
 
  private:

@@ -17,9 +17,9 @@ struct NormOptions {
   ConstView residual = {};
   /// Optional outputs. The first takes x + residual, and may be either of them. The others take each row's
   /// mean and 1 / sqrt(variance + eps), and have the shape of x with 1 for each normalized axis.
-  View sum = {};
-  View mean = {};
-  View inverse_deviation = {};
+  View sum_out = {};
+  View mean_out = {};
+  View inverse_out = {};
 };
 
 /// out = x / sqrt(mean(x^2) + eps) * weight. `weight` broadcasts to x, or is {}. The mean is taken as 0.

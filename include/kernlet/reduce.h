@@ -16,7 +16,7 @@ KERNLET_API void log_softmax(const ConstView& x, int axis, const View& out,
                              Executor& executor = default_executor());
 
 /// The shape of `x` without `axes`, or with 1 for each of them.
-KERNLET_API Dims reduced_shape(const Dims& x, std::span<const int> axes, bool keep_axes = false);
+KERNLET_API Dims reduced_shape(const Dims& x, std::span<const int> axes, bool keepdims = false);
 
 /// `out` has either reduced shape, and memory of its own.
 KERNLET_API void sum(const ConstView& x, std::span<const int> axes, const View& out,

@@ -18,10 +18,11 @@ struct SamplingOptions {
   uint64_t seed = 0;
 };
 
-/// Picks tokens from logits, without allocating. Among equal logits the lower id ranks first.
+/// Picks tokens from logits, on the calling thread and without allocating. Among equal logits the lower id
+/// ranks first.
 class KERNLET_API Sampler {
  public:
-  Sampler(int64_t vocabulary, const SamplingOptions& options);
+  Sampler(int64_t vocab_size, const SamplingOptions& options);
 
   /// Throws if a logit is NaN or +infinity, or if all are -infinity.
   int32_t sample(std::span<const float> logits);

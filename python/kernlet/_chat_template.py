@@ -76,10 +76,14 @@ def _borrow() -> _Renderer:
     return _Renderer()
 
 
-def _as_json(value: object) -> object:
+def _as_json(value: Any) -> object:
     if isinstance(value, Mapping):
         return dict(value)
-    return list(value) if isinstance(value, Sequence) and not isinstance(value, bytes) else str(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Sequence) and not isinstance(value, bytes):
+        return list(value)
+    raise TypeError(f"they hold a {type(value).__name__}")
 
 
 def render(template: str, messages: Sequence[Mapping[str, Any]], **others: Any) -> str:

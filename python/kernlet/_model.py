@@ -56,7 +56,9 @@ class LanguageModel:
     @cached_property
     def tokenizer(self) -> Tokenizer:
         """The one in the model's files. It is loaded on first use."""
-        return Tokenizer(self._path)
+        tokenizer = Tokenizer(self._path)
+        tokenizer._origin = self._origin[:1]
+        return tokenizer
 
     @property
     def family(self) -> str:
@@ -219,6 +221,8 @@ class LanguageModel:
             if (count := len(tokenizer.encode(text[:length]))) > 2 * limit:
                 raise Error(f"the context is full: over {count} tokens of prompt do not fit in {limit}")
             length *= 4
+        if not (text or is_text):
+            raise Error("the chat template made no text of the messages")
         ids = tokenizer.encode(text, add_special_tokens=is_text) or tokenizer._start_of_text()
         if len(ids) > limit:
             raise Error(f"the context is full: {len(ids)} tokens of prompt do not fit in {limit}")

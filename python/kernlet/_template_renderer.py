@@ -68,5 +68,6 @@ def _answer(request: str) -> dict[str, str]:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGPROF})
     for line in sys.stdin:
         print(json.dumps(_answer(line)), flush=True)

@@ -87,7 +87,8 @@ class Tokenizer:
 
     def _start_of_text(self) -> list[int]:
         """In training, texts follow the start token, or else the end token of the one before."""
-        return self.encode(self._vocabulary.bos_token or self._vocabulary.eos_token, add_special_tokens=False)
+        named = self._vocabulary.bos_token or self._vocabulary.eos_token
+        return self.encode(named, add_special_tokens=False) or sorted(self.stop_ids)[:1]
 
 
 class TextStream:

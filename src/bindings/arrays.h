@@ -38,7 +38,7 @@ std::span<T> span(const Flat<T>& array) {
 }
 
 void bind_cuda(nb::module_& module);
-void bind_kernels(nb::module_& module);
+void bind_decoder_kernels(nb::module_& module);
 void bind_matmul(nb::module_& module);
 void bind_elementwise(nb::module_& module);
 void bind_rows(nb::module_& module);

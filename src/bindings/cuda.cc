@@ -8,6 +8,7 @@
 #include "backends/cuda/host/round_trip.h"
 #include "bindings/arrays.h"
 #include "bindings/call.h"
+#include "kernels/conv/arguments.h"
 
 namespace kernlet::python {
 namespace {
@@ -42,7 +43,7 @@ nb::object run_linear(handle x, handle weight, handle bias, handle out) {
 
 template <int kRank, bool kTransposed>
 nb::object run_conv(handle x, handle weight, handle bias, handle stride, handle padding, handle out) {
-  Call call(kRank == 4 ? "conv2d" : kTransposed ? "conv_transpose1d" : "conv1d");
+  Call call(conv_name(kRank == 4, kTransposed));
   const ConstView input = call.input("x", x), taps = call.input("weight", weight),
                   shift = call.optional_input("bias", bias);
   const cuda::Window window{call.whole("stride", stride), call.whole("padding", padding)};
@@ -121,7 +122,7 @@ nb::object run_gated(Activation activation, handle gate, handle up, handle out) 
   Call call("gated_activation");
   const ConstView factors = call.input("up", up);
   return like_x(call, gate, out, [&](auto& input, auto& result) {
-    cuda::gated_activation(activation, input, factors, result);
+    cuda::gated_activation(input, factors, activation, result);
   });
 }
 

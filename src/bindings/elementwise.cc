@@ -26,8 +26,8 @@ DType promoted(DType a, DType b) {
 // Reads arrays and Python numbers, which take the arrays' type, and makes the result. As in PyTorch,
 // arithmetic on half types takes a number in f32, and a comparison does not.
 template <class Values>
-View read_operands(Call& call, const char* operation, const Values& values, std::span<ConstView> views,
-                   bool gives_flags, nb::handle out) {
+View read_operands(Call& call, const Values& values, std::span<ConstView> views, bool gives_flags,
+                   nb::handle out) {
   DType dtype = DType::boolean;
   Dims shape;
   bool has_fraction = false;
@@ -36,7 +36,7 @@ View read_operands(Call& call, const char* operation, const Values& values, std:
     if (is_python_number(values[i])) continue;
     views[i] = call.input(input_name(i, views.size()), values[i]);
     dtype = promoted(dtype, views[i].dtype);
-    shape = broadcast_shape(operation, shape, views[i].shape);
+    shape = broadcast_shape(call.operation(), shape, views[i].shape);
   }
   for (size_t i = 0; i < views.size(); ++i) {
     if (!is_python_number(values[i])) continue;
@@ -52,7 +52,7 @@ nb::object apply(int index, nb::handle a, nb::handle b, nb::handle c, nb::handle
   ConstView views[3];
   const std::span inputs(views, arity(function.form));
   const View result =
-      read_operands(call, function.name, std::array{a, b, c}, inputs, function.form == Form::comparison, out);
+      read_operands(call, std::array{a, b, c}, inputs, function.form == Form::comparison, out);
   return call.run([&] { evaluate(static_cast<Function>(index), inputs, result, default_executor()); });
 }
 
@@ -64,7 +64,7 @@ nb::object run_chain(const nb::tuple& values, const std::vector<std::pair<int, s
   for (const auto& [function, operands] : given) steps.push_back({static_cast<Function>(function), operands});
   std::vector<ConstView> inputs(values.size());
   const bool gives_flags = !steps.empty() && info(steps.back().function).form == Form::comparison;
-  const View result = read_operands(call, "chain", values, inputs, gives_flags, out);
+  const View result = read_operands(call, values, inputs, gives_flags, out);
   return call.run([&] { chain(inputs, steps, result); });
 }
 
@@ -84,7 +84,7 @@ nb::object run_clip(nb::handle x, nb::handle low, nb::handle high, nb::handle ou
   const nb::handle values[] = {x, !low.is_none() ? low : !high.is_none() ? high : x, high};
   ConstView views[3];
   const size_t count = low.is_none() || high.is_none() ? 2 : 3;
-  const View result = read_operands(call, "clip", values, std::span(views, count), false, out);
+  const View result = read_operands(call, values, std::span(views, count), false, out);
   return call.run([&] {
     clip(views[0], low.is_none() ? ConstView{} : views[1], high.is_none() ? ConstView{} : views[count - 1],
          result);
@@ -94,8 +94,8 @@ nb::object run_clip(nb::handle x, nb::handle low, nb::handle high, nb::handle ou
 nb::object run_gated(Activation activation, nb::handle gate, nb::handle up, nb::handle out) {
   Call call("gated_activation");
   ConstView views[2];
-  const View result = read_operands(call, "gated_activation", std::array{gate, up}, views, false, out);
-  return call.run([&] { gated_activation(activation, views[0], views[1], result); });
+  const View result = read_operands(call, std::array{gate, up}, views, false, out);
+  return call.run([&] { gated_activation(views[0], views[1], activation, result); });
 }
 
 nb::object run_film(nb::handle x, nb::handle scale, nb::handle shift, nb::handle out) {

@@ -7,6 +7,7 @@
 #include "bindings/call.h"
 #include "bindings/workspace.h"
 #include "core/require.h"
+#include "kernels/conv/arguments.h"
 #include "kernlet/attention.h"
 #include "kernlet/conv.h"
 #include "kernlet/device.h"
@@ -65,7 +66,7 @@ nb::object run_conv(size_t count, nb::handle x, const ConvWeights& weights, nb::
                     nb::handle stride, nb::handle padding, nb::handle dilation, nb::handle output_padding,
                     nb::handle out) {
   const bool transposed = weights.options().transposed;
-  Call call(count == 2 ? "conv2d" : transposed ? "conv_transpose1d" : "conv1d");
+  Call call(conv_name(count == 2, transposed));
   const ConstView input = call.input("x", x), shift = call.optional_input("bias", bias);
   std::array<WindowAxis, 2> axes = read_windows(call, count, stride, padding, dilation);
   if (transposed) {

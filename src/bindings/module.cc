@@ -105,7 +105,7 @@ NB_MODULE(_core, module) {
   bind_machine(module);
   bind_registry(module, kernlet::registered_kernels);
   bind_numpy(module);
-  bind_kernels(module);
+  bind_decoder_kernels(module);
   bind_matmul(module);
   bind_elementwise(module);
   bind_rows(module);

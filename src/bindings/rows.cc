@@ -33,18 +33,18 @@ std::vector<int> read_axes(const Call& call, nb::handle given, int rank) {
 
 // As in NumPy, a result with no axes is a scalar.
 template <class Kernel>
-nb::object reduce(const char* operation, Call& call, const ConstView& x, std::span<const int> axes,
-                  bool keeps_axes, DType dtype, nb::handle out, const Kernel& kernel) {
-  axis_set(operation, x.shape, axes);
-  const Dims shape = reduced_shape(x.shape, axes, keeps_axes);
+nb::object reduce(Call& call, const ConstView& x, std::span<const int> axes, bool keepdims, DType dtype,
+                  nb::handle out, const Kernel& kernel) {
+  axis_set(call.operation(), x.shape, axes);
+  const Dims shape = reduced_shape(x.shape, axes, keepdims);
   const View result = call.result(out, shape, dtype);
-  require_shape(operation, "out", result, shape, kAllTypes);
+  require_shape(call.operation(), "out", result, shape, kAllTypes);
   nb::object array = call.run([&] { kernel(result); });
   if (out.is_none() && shape.rank() == 0) return array[nb::tuple()];
   return array;
 }
 
-nb::object run_reduction(int index, nb::handle x, nb::handle given_axes, bool keeps_axes, nb::handle out) {
+nb::object run_reduction(int index, nb::handle x, nb::handle given_axes, bool keepdims, nb::handle out) {
   using Kernel = void (*)(const ConstView&, std::span<const int>, const View&, Executor&);
   constexpr std::array<std::pair<const char*, Kernel>, 4> kKernels{
       {{"sum", sum}, {"mean", mean}, {"max", max}, {"min", min}}};
@@ -52,15 +52,15 @@ nb::object run_reduction(int index, nb::handle x, nb::handle given_axes, bool ke
   Call call(kernel.first);
   const ConstView input = call.input("x", x);
   const std::vector<int> axes = read_axes(call, given_axes, input.rank());
-  return reduce(kernel.first, call, input, axes, keeps_axes, input.dtype, out,
+  return reduce(call, input, axes, keepdims, input.dtype, out,
                 [&](const View& result) { kernel.second(input, axes, result, default_executor()); });
 }
 
-nb::object run_argmax(nb::handle x, nb::handle given_axis, bool keeps_axes, nb::handle out) {
+nb::object run_argmax(nb::handle x, nb::handle given_axis, bool keepdims, nb::handle out) {
   Call call("argmax");
   const ConstView input = call.input("x", x);
   const int axis = call.axis(given_axis);
-  return reduce("argmax", call, input, {&axis, 1}, keeps_axes, DType::i64, out,
+  return reduce(call, input, {&axis, 1}, keepdims, DType::i64, out,
                 [&](const View& result) { argmax(input, axis, result); });
 }
 

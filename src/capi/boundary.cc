@@ -1,5 +1,7 @@
 #include "capi/boundary.h"
 
+#include "core/utf8_paths.h"
+
 #include <algorithm>
 #include <cstdio>
 
@@ -62,10 +64,7 @@ Executor& executor_of(kernlet_executor* executor) {
   return executor != nullptr ? *executor->value : default_executor();
 }
 
-std::filesystem::path path_of(const char* source) {
-  const std::string_view text = &given("source", source);
-  return std::u8string(text.begin(), text.end());
-}
+std::filesystem::path path_of(const char* source) { return path_from_utf8(&given("source", source)); }
 
 int place_among(const char* name, const char* text, std::initializer_list<std::string_view> names) {
   if (text == nullptr) return 0;

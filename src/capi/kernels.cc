@@ -25,11 +25,10 @@ AttentionOptions attention_options(const kernlet_attention_options& options) {
           optional_view("lengths", options.lengths)};
 }
 
-// Only as many are read as the weights have axes to slide along.
-std::array<WindowAxis, 2> window_axes(const ConvWeights& weights, const kernlet_window_axis* axes) {
+std::array<WindowAxis, 2> window_axes(const kernlet_window_axis* axes, int count) {
   std::array<WindowAxis, 2> converted;
   auto* next = converted.data();
-  for (const kernlet_window_axis& axis : array_of("axes", axes, weights.shape().rank() - 2))
+  for (const kernlet_window_axis& axis : array_of("axes", axes, count))
     *next++ = {axis.stride, axis.dilation, axis.pad_before, axis.pad_after};
   return converted;
 }
@@ -197,9 +196,10 @@ kernlet_status kernlet_conv_weights_new(const kernlet_view* weight, int64_t grou
                                         const char* format, kernlet_executor* executor,
                                         kernlet_conv_weights** weights) {
   return create(weights, [&] {
-    return ConvWeights(view_of("weight", weight),
-                       {groups, transposed, weight_type_of("format", format).value_or(DType::f32)}, {},
-                       executor_of(executor));
+    const View given_weight = view_of("weight", weight);
+    const DType usual = given_weight.dtype == DType::bf16 ? DType::bf16 : DType::f32;
+    return ConvWeights(given_weight, {groups, transposed, weight_type_of("format", format).value_or(usual)},
+                       {}, executor_of(executor));
   });
 }
 
@@ -209,9 +209,10 @@ kernlet_status kernlet_conv_workspace_bytes(const kernlet_view* x, const kernlet
                                             const kernlet_window_axis* axes, int threads, int64_t* bytes) {
   return guarded([&] {
     const ConvWeights& packed = given("weights", weights).value;
-    const auto both = window_axes(packed, axes);
-    given("bytes", bytes) = conv_workspace_bytes(view_of("x", x).shape, packed,
-                                                 std::span(both).first(packed.shape().rank() - 2), threads);
+    const int count = packed.shape().rank() - 2;
+    const auto both = window_axes(axes, count);
+    given("bytes", bytes) =
+        conv_workspace_bytes(view_of("x", x).shape, packed, std::span(both).first(count), threads);
   });
 }
 
@@ -220,9 +221,8 @@ kernlet_status kernlet_conv1d(const kernlet_view* x, const kernlet_conv_weights*
                               const kernlet_view* out, kernlet_workspace workspace,
                               kernlet_executor* executor) {
   return guarded([&] {
-    const ConvWeights& packed = given("weights", weights).value;
-    conv1d(view_of("x", x), packed, optional_view("bias", bias), window_axes(packed, axes).front(),
-           view_of("out", out), workspace_of(workspace), executor_of(executor));
+    conv1d(view_of("x", x), given("weights", weights).value, optional_view("bias", bias),
+           window_axes(axes, 1).front(), view_of("out", out), workspace_of(workspace), executor_of(executor));
   });
 }
 
@@ -231,9 +231,9 @@ kernlet_status kernlet_conv_transpose1d(const kernlet_view* x, const kernlet_con
                                         const kernlet_view* out, kernlet_workspace workspace,
                                         kernlet_executor* executor) {
   return guarded([&] {
-    const ConvWeights& packed = given("weights", weights).value;
-    conv_transpose1d(view_of("x", x), packed, optional_view("bias", bias), window_axes(packed, axes).front(),
-                     view_of("out", out), workspace_of(workspace), executor_of(executor));
+    conv_transpose1d(view_of("x", x), given("weights", weights).value, optional_view("bias", bias),
+                     window_axes(axes, 1).front(), view_of("out", out), workspace_of(workspace),
+                     executor_of(executor));
   });
 }
 
@@ -242,9 +242,8 @@ kernlet_status kernlet_conv2d(const kernlet_view* x, const kernlet_conv_weights*
                               const kernlet_view* out, kernlet_workspace workspace,
                               kernlet_executor* executor) {
   return guarded([&] {
-    const ConvWeights& packed = given("weights", weights).value;
-    conv2d(view_of("x", x), packed, optional_view("bias", bias), window_axes(packed, axes),
-           view_of("out", out), workspace_of(workspace), executor_of(executor));
+    conv2d(view_of("x", x), given("weights", weights).value, optional_view("bias", bias),
+           window_axes(axes, 2), view_of("out", out), workspace_of(workspace), executor_of(executor));
   });
 }
 

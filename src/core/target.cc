@@ -93,15 +93,6 @@ Target highest_available() {
 
 std::atomic<Target> run_time_ceiling{Target::KERNLET_TOP_TARGET};
 
-struct Path {
-  const char* kernel;
-  const char* type;
-  const char* target;
-  const char* variant;
-};
-
-thread_local Path recorded_path{};
-
 }  // namespace
 
 Target parse_ceiling(std::string_view ceiling, std::string_view origin) {
@@ -207,19 +198,6 @@ std::vector<std::string_view> available_isas() {
 
 void set_max_isa(std::string_view ceiling) { run_time_ceiling = parse_ceiling(ceiling, "set_max_isa"); }
 
-void record_path(const char* kernel, const char* type, Target target, const char* variant) {
-  recorded_path = {kernel, type, names_of(target).in_path, variant};
-}
-
-void record_path(const char* kernel, const char* type, const char* device, const char* variant) {
-  recorded_path = {kernel, type, device, variant};
-}
-
-std::string last_path() {
-  const Path& path = recorded_path;
-  if (path.kernel == nullptr) return {};
-  const std::string text = text_of(path.kernel, '/', path.type, '/', path.target);
-  return path.variant == nullptr ? text : text_of(text, '/', path.variant);
-}
+const char* name_in_path(Target target) { return names_of(target).in_path; }
 
 }  // namespace kernlet

@@ -72,9 +72,7 @@ std::atomic<bool>& bf16_dot_pays();
 bool wide_floats_lower_clock(const X86Features& features);
 bool wide_floats_lower_clock();
 
-// Notes the path of a kernel call for last_path(). The strings must be static.
-void record_path(const char* kernel, const char* type, Target target, const char* variant = nullptr);
-// The same for a device that is not the CPU.
-void record_path(const char* kernel, const char* type, const char* device, const char* variant);
+// "avx2" for avx2_base, and the whole name of any other variant.
+const char* name_in_path(Target target);
 
 }  // namespace kernlet

@@ -203,25 +203,25 @@ std::vector<fs::path> parts_of(const fs::path& path, const Json& metadata) {
   const auto suffix = [&](uint64_t index) {
     return text_of('-', std::setfill('0'), std::setw(5), index + 1, "-of-", std::setw(5), count, ".gguf");
   };
-  const std::string name = path.string(), own = suffix(split_number(metadata, "split.no", count - 1));
+  const std::string name = utf8(path), own = suffix(split_number(metadata, "split.no", count - 1));
   require(name.ends_with(own), "one of ", count, " parts; its name must end in '", own,
           "' for the others to be found");
   std::vector<fs::path> paths;
   for (uint64_t index = 0; index < count; ++index)
-    paths.emplace_back(name.substr(0, name.size() - own.size()) + suffix(index));
+    paths.push_back(path_from_utf8(name.substr(0, name.size() - own.size()) + suffix(index)));
   return paths;
 }
 
 }  // namespace
 
 GgufModel read_gguf(const fs::path& path) {
-  GgufModel model = concerning(path.string(), [&] { return read_part(path); });
-  const auto paths = concerning(path.string(), [&] { return parts_of(path, model.metadata); });
+  GgufModel model = concerning(utf8(path), [&] { return read_part(path); });
+  const auto paths = concerning(utf8(path), [&] { return parts_of(path, model.metadata); });
   if (paths.size() == 1) return model;
 
   model.tensors.clear();
   for (size_t index = 0; index < paths.size(); ++index) {
-    concerning(paths[index].string(), [&] {
+    concerning(utf8(paths[index]), [&] {
       GgufModel part = read_part(paths[index]);
       require(split_number(part.metadata, "split.no", kMaxModelFiles) == index,
               "split.no does not match the file's name");
@@ -229,7 +229,7 @@ GgufModel read_gguf(const fs::path& path) {
       merge_tensors(model.tensors, std::move(part.tensors));
     });
   }
-  concerning(path.string(), [&] {
+  concerning(utf8(path), [&] {
     const uint64_t expected = split_number(model.metadata, "split.tensors.count", kMaxTensors);
     require(model.tensors.size() == expected, "the parts hold ", model.tensors.size(),
             " tensors, but split.tensors.count is ", expected);
@@ -239,7 +239,7 @@ GgufModel read_gguf(const fs::path& path) {
 
 Json read_gguf_tokenizer(const fs::path& path) {
   const auto keys_of = [](const fs::path& part) {
-    return concerning(part.string(), [&] {
+    return concerning(utf8(part), [&] {
       const auto file = map_model_file(part);
       Reader reader(file->bytes());
       Json metadata;
@@ -248,7 +248,7 @@ Json read_gguf_tokenizer(const fs::path& path) {
     });
   };
   Json metadata = keys_of(path);
-  const fs::path first = concerning(path.string(), [&] { return parts_of(path, metadata).front(); });
+  const fs::path first = concerning(utf8(path), [&] { return parts_of(path, metadata).front(); });
   return first == path ? metadata : keys_of(first);
 }
 

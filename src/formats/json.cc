@@ -55,7 +55,7 @@ Json parse_json(std::span<const std::byte> text) {
 }
 
 Json read_json(const std::filesystem::path& path) {
-  return concerning(path.string(), [&] { return parse_json(map_model_file(path)->bytes()); });
+  return concerning(utf8(path), [&] { return parse_json(map_model_file(path)->bytes()); });
 }
 
 std::vector<std::string> keys_as_written(const std::filesystem::path& path, const std::string& member) {

@@ -61,7 +61,7 @@ std::set<std::string> shard_names(const Json& index) {
 }  // namespace
 
 StoredTensors read_safetensors(const fs::path& path) {
-  return concerning(path.string(), [&] {
+  return concerning(utf8(path), [&] {
     const auto file = map_model_file(path);
     uint64_t header_size = 0;
     require(file->bytes().size() >= sizeof header_size, "the file is cut off in the header's size");
@@ -91,12 +91,16 @@ StoredTensors read_safetensors_folder(const fs::path& folder) {
   std::error_code ignored;
   if (fs::exists(single, ignored)) return read_safetensors(single);
   require(
-      fs::exists(index_path, ignored), folder.string(),
+      fs::exists(index_path, ignored), utf8(folder),
       ": holds neither model.safetensors nor model.safetensors.index.json; PyTorch .bin files are not read");
   const Json index = read_json(index_path);
   StoredTensors tensors;
-  for (const std::string& shard : concerning(index_path.string(), [&] { return shard_names(index); })) {
-    merge_tensors(tensors, read_safetensors(folder / shard));
+  for (const std::string& shard : concerning(utf8(index_path), [&] { return shard_names(index); })) {
+    const fs::path path = folder / path_from_utf8(shard);
+    StoredTensors part = read_safetensors(path);
+    // Then a file that is named twice, through links, fails the second time.
+    require(!part.empty(), utf8(path), ": the shard holds no tensors");
+    merge_tensors(tensors, std::move(part));
   }
   return tensors;
 }

@@ -7,6 +7,7 @@
 
 #include "core/os.h"
 #include "core/require.h"
+#include "core/utf8_paths.h"
 #include "kernlet/quant.h"
 
 namespace kernlet {

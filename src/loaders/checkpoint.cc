@@ -163,6 +163,8 @@ void Checkpoint::load_with(const std::function<void(Checkpoint&)>& load) {
            left.size() > 1 ? text_of(" and ", left.size() - 1, " more") : "",
            ": the configuration gives it no place in the model");
     }
+    // Padding can make small matrices many times their stored size.
+    require_memory(survey.packed_bytes_, "the model", "choose a smaller file, or narrower weights");
   }
   load(*this);
 }

@@ -48,7 +48,7 @@ FlowHead::FlowHead(const std::filesystem::path& source, const PolicyOptions& opt
                         network->arena, unreported, executor);
   // The file may hold the backbone too.
   checkpoint.discard_if([](const std::string& name) { return !name.starts_with("flow."); });
-  concerning(source.string(), [&] {
+  concerning(utf8(source), [&] {
     load_onto(network->backend, options.device, network->arena, checkpoint,
               [&](Checkpoint& stored) { load(stored, options, *network); });
   });

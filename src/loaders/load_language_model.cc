@@ -48,21 +48,20 @@ std::shared_ptr<Network> load_folder(const fs::path& folder, const ModelOptions&
     StoredTensors tensors = read_safetensors_folder(folder);
     Checkpoint checkpoint(has_vision ? text_tensors(tensors) : std::move(tensors), arena, options.progress,
                           executor);
-    concerning(folder.string(), [&] {
+    concerning(utf8(folder), [&] {
       checkpoint.require_room(options.weights);
       load(checkpoint);
     });
   };
   if (config.value("model_type", Json()) == kMambaFamily) {
     const auto mamba = new_mamba(options.device);
-    const MambaPlan plan =
-        concerning(config_path.string(), [&] { return read_mamba_config(config, *mamba); });
+    const MambaPlan plan = concerning(utf8(config_path), [&] { return read_mamba_config(config, *mamba); });
     with_checkpoint(mamba->arena,
                     [&](Checkpoint& stored) { load_mamba(stored, plan, options, executor, *mamba); });
     return mamba;
   }
   const auto decoder = new_decoder(options);
-  const WeightPlan plan = concerning(config_path.string(), [&] {
+  const WeightPlan plan = concerning(utf8(config_path), [&] {
     return read_hugging_face_config(has_vision ? text_config(config) : config, *decoder);
   });
   with_checkpoint(decoder->arena,
@@ -72,7 +71,7 @@ std::shared_ptr<Network> load_folder(const fs::path& folder, const ModelOptions&
 
 std::shared_ptr<Network> load_gguf(const fs::path& path, const ModelOptions& options, Executor& executor) {
   GgufModel file = read_gguf(path);
-  return concerning(path.string(), [&]() -> std::shared_ptr<Network> {
+  return concerning(utf8(path), [&]() -> std::shared_ptr<Network> {
     if (file.metadata.value("general.architecture", Json()) == kMambaFamily) {
       const auto mamba = new_mamba(options.device);
       Checkpoint stored(std::move(file.tensors), mamba->arena, options.progress, executor);

@@ -37,7 +37,7 @@ class FlowState {
   }
 
   const FlowInfo& info() const { return network_->info; }
-  int64_t steps_left() const { return options_.steps - taken_; }
+  int64_t steps_left() const { return steps_left_; }
 
   void start(const char* operation, std::span<const float> condition, std::span<const float> noise,
              const FlowOptions& options) {
@@ -46,7 +46,7 @@ class FlowState {
     require(options.steps >= 1 && options.steps <= kMaxSteps, operation, ": ", options.steps,
             " steps; expected 1 to ", kMaxSteps);
     options_ = options;
-    taken_ = 0;
+    steps_left_ = options.steps;
     backend_->upload_floats(noise, x_);
     backend_->upload_floats(condition, condition_);
     backend_->linear(condition_, network_->condition, {}, of_condition_);
@@ -56,7 +56,7 @@ class FlowState {
     require(max_steps >= 0, "advance: max_steps is ", max_steps, "; expected 0 or more");
     require(options_.steps > 0, "advance: the sampler has not been started");
     const DefaultFloatMode mode;
-    for (const int64_t end = taken_ + smaller(max_steps, steps_left()); taken_ < end; ++taken_) step();
+    for (int64_t count = smaller(max_steps, steps_left()); count > 0; --count, --steps_left_) step();
   }
 
   void action(const char* operation, std::span<float> out) {
@@ -76,7 +76,7 @@ class FlowState {
 
   void step() {
     const float h = 1 / static_cast<float>(options_.steps);
-    const int64_t tick = taken_ * ticks_in_step();
+    const int64_t tick = (options_.steps - steps_left_) * ticks_in_step();
     const auto probe = [&](float distance, const Buffer& slope) {
       backend_->combine({{1, x_}, {distance, slope}}, kNoLimit, probe_);
       return probe_;
@@ -122,7 +122,7 @@ class FlowState {
   DevicePerceptron layers_;
   Buffer condition_, of_condition_, sinusoids_, of_times_, offset_, x_, probe_, slopes_;
   FlowOptions options_{0};
-  int64_t taken_ = 0;
+  std::atomic<int64_t> steps_left_ = 0;  // any thread may ask
   int64_t window_ticks_ = 0;
   int64_t window_first_ = 0;
 };
@@ -144,10 +144,7 @@ bool FlowSampler::advance(int64_t max_steps) {
   return state_->steps_left() == 0;
 }
 
-int64_t FlowSampler::steps_left() const {
-  const auto claim = state_->exclusive.claim();
-  return state_->steps_left();
-}
+int64_t FlowSampler::steps_left() const { return state_->steps_left(); }
 
 void FlowSampler::action(std::span<float> out) const {
   const auto claim = state_->exclusive.claim();

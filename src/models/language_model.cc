@@ -6,6 +6,16 @@
 #include "models/sequence_state.h"
 
 namespace kernlet {
+namespace {
+
+template <class Body>
+void change(SequenceState& state, const Body& body) {
+  const auto claim = state.exclusive.claim();
+  body();
+  state.settled_position = state.position();
+}
+
+}  // namespace
 
 Session::Session(std::unique_ptr<SequenceState> state) : state_(std::move(state)) {}
 Session::Session(Session&&) noexcept = default;
@@ -13,30 +23,22 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 void Session::feed(std::span<const int32_t> ids, std::span<float> logits, const Progress& progress) {
-  const auto claim = state_->exclusive.claim();
-  state_->run({ids}, SequenceState::Output::logits, logits, progress);
+  change(*state_, [&] { state_->run({ids}, SequenceState::Output::logits, logits, progress); });
 }
 
 void Session::hidden(std::span<const int32_t> ids, std::span<float> states, const Progress& progress) {
-  const auto claim = state_->exclusive.claim();
-  state_->run({ids}, SequenceState::Output::hidden, states, progress);
+  change(*state_, [&] { state_->run({ids}, SequenceState::Output::hidden, states, progress); });
 }
 
 void Session::hidden(const ConstView& embeddings, std::span<float> states, const Progress& progress) {
-  const auto claim = state_->exclusive.claim();
-  state_->run({{}, embeddings}, SequenceState::Output::hidden, states, progress);
+  change(*state_, [&] { state_->run({{}, embeddings}, SequenceState::Output::hidden, states, progress); });
 }
 
 int64_t Session::context() const { return state_->context(); }
-
-int64_t Session::position() const {
-  const auto claim = state_->exclusive.claim();
-  return state_->position();
-}
+int64_t Session::position() const { return state_->settled_position; }
 
 void Session::rewind(int64_t position) {
-  const auto claim = state_->exclusive.claim();
-  state_->rewind(position);
+  change(*state_, [&] { state_->rewind(position); });
 }
 
 const ModelInfo& LanguageModel::info() const { return network_->info; }
@@ -69,6 +71,7 @@ void LanguageModel::step(std::span<Session* const> sessions, std::span<const int
     state->checked_width(info(), {ids.subspan(index, 1)}, SequenceState::Output::logits, {});
   }
   states[0]->step({states, sessions.size()}, ids, logits);
+  for (SequenceState* state : std::span(states, count)) state->settled_position = state->position();
 }
 
 }  // namespace kernlet

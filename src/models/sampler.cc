@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/float_mode.h"
+#include "core/parallel.h"
 #include "core/random.h"
 #include "core/require.h"
 #include "kernlet/reduce.h"
@@ -64,7 +65,7 @@ int32_t Sampler::sample(std::span<const float> logits) {
   std::span<int32_t> kept(ids_.data(), count);
   for (int64_t i = 0; i < count; ++i) weights_[i] = (logits[kept[i]] - logits[best]) / options_.temperature;
   const View candidates(weights_.data(), {count});
-  softmax(candidates, 0, candidates);
+  softmax(candidates, 0, candidates, this_thread());
   const auto weight_of = [&](const int32_t& id) {
     return weights_[count < vocabulary_ ? &id - ids_.data() : id];
   };

@@ -49,6 +49,8 @@ class SequenceState {
   int64_t checked_width(const ModelInfo& info, const Input& input, Output output, std::span<float> out) const;
 
   Exclusive exclusive{"session"};
+  // As the last call left it, for any thread to read during the next.
+  std::atomic<int64_t> settled_position = 0;
 };
 
 // Immutable weights.

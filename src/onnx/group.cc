@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "core/target.h"
+#include "core/path.h"
 #include "onnx/operator.h"
 
 namespace kernlet::onnx {
@@ -93,7 +93,7 @@ Group::Group(const Graph& graph, const std::vector<std::string>& inputs,
 }
 
 void Group::run_steps(Frame& frame, Results& results, Executor& executor, const Observer& observer) const {
-  if (observer) record_path(nullptr, nullptr, Target::portable);
+  if (observer) forget_path();
   for (size_t index = 0; index < steps_.size(); ++index) {
     const Step& step = steps_[index];
     std::vector<std::string> paths;

@@ -1,6 +1,6 @@
 #include "onnx/step.h"
 
-#include "core/target.h"
+#include "core/path.h"
 #include "kernlet/copy.h"
 #include "kernlet/cpu.h"
 
@@ -82,7 +82,7 @@ ConstView Run::reshape(const ConstView& view, const Dims& shape) {
 void Run::note_path() {
   if (paths_ == nullptr) return;
   if (std::string path = last_path(); !path.empty()) paths_->push_back(std::move(path));
-  record_path(nullptr, nullptr, Target::portable);
+  forget_path();
 }
 
 void Run::finish() {

@@ -35,10 +35,7 @@ Dims integers_of(const char* argument, const ConstView& list) {
 ConstView broadcast_to(const char* argument, const ConstView& view, const Dims& shape) {
   require(broadcasts(view.shape, shape), argument, " has shape ", view.shape,
           "; expected one that broadcasts to ", shape);
-  ConstView result(view.data, view.dtype, shape, shape);
-  for (int axis = 0; axis < shape.rank(); ++axis)
-    result.strides[axis] = broadcast_stride(view, axis, shape.rank());
-  return result;
+  return broadcast_view(view, shape);
 }
 
 std::optional<ConstView> reshaped(const ConstView& view, const Dims& shape) {

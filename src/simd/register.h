@@ -77,6 +77,12 @@ KERNLET_INLINE native::Ints load_elements(const std::byte* from, int64_t stride,
   return native::load_as<native::Ints>(gathered);
 }
 
+KERNLET_INLINE native::Floats splat_register(float value) { return native::splat(value); }
+KERNLET_INLINE native::Doubles splat_register(double value) { return native::splat(value); }
+KERNLET_INLINE native::Words splat_register(uint32_t value) {
+  return native::Words(native::splat(static_cast<int32_t>(value)));
+}
+
 // These two touch only the first `count` elements, which may be more than a register holds.
 template <class T>
 KERNLET_INLINE Register<T> load_register(const T* from, int64_t count) {
@@ -91,12 +97,6 @@ KERNLET_INLINE void store_register(T* to, Register<T> values, int64_t count) {
   native::Ints bytes{};
   store_register(reinterpret_cast<T*>(&bytes), values);
   native::store_first(to, bytes, static_cast<int>(count * sizeof(T)));
-}
-
-KERNLET_INLINE native::Floats splat_register(float value) { return native::splat(value); }
-KERNLET_INLINE native::Doubles splat_register(double value) { return native::splat(value); }
-KERNLET_INLINE native::Words splat_register(uint32_t value) {
-  return native::Words(native::splat(static_cast<int32_t>(value)));
 }
 
 // The same for elements `stride` apart.

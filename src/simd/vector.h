@@ -1,7 +1,7 @@
 #pragma once
 
-// Vectors of 16 lanes on every target, made of as many registers as that takes. Kernels are written
-// against these alone, which is what gives them the same bits on every instruction set.
+// Vectors of 16 lanes on every target, made of as many registers as that takes. Code written
+// against these has the same bits on every instruction set.
 
 #include "core/arithmetic.h"
 #include "simd/native.h"
@@ -136,7 +136,6 @@ KERNLET_INLINE I32 truncate_to_int(F32 a) {
 }
 
 inline constexpr int32_t kMagnitudeMask = 0x7fffffff;
-inline constexpr int32_t kInfinityBits = 0x7f800000;
 inline constexpr float kInfinity = __builtin_huge_valf();
 inline constexpr float kNaN = __builtin_nanf("");
 

@@ -66,15 +66,15 @@ TEST(Norms, GiveTheirSumAndStatisticsInPlace) {
     layer_norm(view, {}, {},
                {.eps = 0,
                 .residual = sum,
-                .sum = sum,
-                .mean = {mean.data(), {2, 1}},
-                .inverse_deviation = {inverse.data(), {2, 1}}},
+                .sum_out = sum,
+                .mean_out = {mean.data(), {2, 1}},
+                .inverse_out = {inverse.data(), {2, 1}}},
                view);
     EXPECT_EQ(residual, Floats({1, 7, 4, 8}));
     EXPECT_EQ(x, Floats({-1, 1, -1, 1}));
     EXPECT_EQ(mean, Floats({4, 6}));
     EXPECT_EQ(inverse, Numbers({1.0 / 3, 0.5}));
-    EXPECT_REFUSED(rms_norm(view, {}, {.sum = view}, view), "the sum overlaps out");
+    EXPECT_REFUSED(rms_norm(view, {}, {.sum_out = view}, view), "the sum overlaps out");
     EXPECT_REFUSED(group_norm(view, 3, {}, {}, 0, view),
                    "3 groups; expected a number that divides the 2 channels");
   });

@@ -56,7 +56,7 @@ Floats unfused_logits(const Decoder& model, std::span<const int32_t> ids) {
     Floats up = dense(input, layer.ffn.up);
     if (layer.ffn.gate.weights.rows() > 0) {
       Floats gate = dense(input, layer.ffn.gate);
-      gated_activation(model.activation, rows(gate), rows(up), rows(up));
+      gated_activation(rows(gate), rows(up), model.activation, rows(up));
     } else {
       gelu_tanh(rows(up), rows(up));
     }

@@ -49,7 +49,7 @@ bool is_served(const Call& call) {
   }
 }
 
-TEST(Threads, ASessionRefusesEveryCallDuringAnother) {
+TEST(Threads, ASessionRefusesEveryChangeDuringAnother) {
   const CheckpointFolder folder = mamba_with_flow_head();
   const LanguageModel model(folder.path);
   Session session = model.session();
@@ -60,7 +60,7 @@ TEST(Threads, ASessionRefusesEveryCallDuringAnother) {
       EXPECT_FALSE(is_served([&] { session.feed(ids, other); }));
       EXPECT_FALSE(is_served([&] { session.hidden(ids, {}); }));
       EXPECT_FALSE(is_served([&] { session.reset(); }));
-      EXPECT_FALSE(is_served([&] { session.position(); }));
+      EXPECT_EQ(session.position(), 0);
       EXPECT_FALSE(is_served([&] { model.step(std::array{&session}, std::span(ids).first(1), other); }));
     });
   });

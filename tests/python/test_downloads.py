@@ -105,5 +105,7 @@ def test_ctrl_c_in_a_download(hub):
 def test_a_hub_id_stays_one_in_a_pickle(hub, monkeypatch):
     for name, value in hub.environment.items():
         monkeypatch.setenv(name, value)
-    program = "import kernlet, pickle; print(pickle.dumps(kernlet.LanguageModel('owner/name')))"
+    program = (
+        "import kernlet, pickle; print(pickle.dumps([m := kernlet.LanguageModel('owner/name'), m.tokenizer]))"
+    )
     assert "owner/name" in (stored := run_python(program)) and "snapshots" not in stored

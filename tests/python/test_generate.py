@@ -94,3 +94,15 @@ def test_a_seed_repeats_a_sample(babbling):
 def test_a_wrong_option_is_named_before_any_text(babbling, options):
     with pytest.raises(kernlet.Error, match=next(iter(options))):
         babbling.generate("Once", **options)
+
+
+def test_an_empty_string_follows_the_end_token_but_an_empty_template_is_refused(tmp_path):
+    checkpoint = babbler(eos_token_id=7)
+    folder = save_with_tokenizer(checkpoint, tmp_path)
+    (folder / "tokenizer_config.json").write_text('{"chat_template": ""}')
+    model = kernlet.LanguageModel(folder)
+    reply = model.generate("", 1)
+    list(reply)
+    assert reply.ids == [model.session().feed([7]).argmax()]
+    with pytest.raises(kernlet.Error, match="made no text"):
+        model.generate(MESSAGES)

@@ -12,7 +12,8 @@ from policy_checkpoints import PolicyCheckpoint
 from text_models import GGUF_VOCABULARY, babbler, save_with_tokenizer
 
 _PROGRAM = """
-import resource, sys, time
+import resource, signal, sys, time
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGPROF})  # as a host may have
 resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
 import kernlet
 started = time.process_time()
@@ -135,10 +136,28 @@ def test_a_name_in_a_file_cannot_leave_its_folder_or_steer_a_terminal(shard, tmp
     assert_refused(checkpoint.save(tmp_path / "policy", pipelines), "state_file is", "DiffusionPolicy(path)")
 
 
-def test_too_many_shards(tmp_path):
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"down_dims": [12, 24], "n_groups": 4}, "down_dims is [12,24]; expected a multiple of 8 first"),
+        ({"horizon": 4096, "down_dims": [8, 2048]}, "horizon is 4096; expected at most 2048"),
+        ({"resize_shape": [8192, 8192]}, "67108864 pixels"),
+        ({"input_features": dict.fromkeys(range(65))}, "input_features has 65 entries"),
+    ],
+)
+def test_policies(changes, words, tmp_path):
+    checkpoint = PolicyCheckpoint.random(camera=True)
+    checkpoint.config |= changes
+    assert_refused(checkpoint.save(tmp_path), words, "DiffusionPolicy(path)")
+
+
+def test_too_many_shards_or_an_empty_one(tmp_path):
     index = Checkpoint.random("llama").save(tmp_path, shards=2) / "model.safetensors.index.json"
     index.write_text(json.dumps({"weight_map": {str(n): str(n) for n in range(4097)}}))
     assert_refused(tmp_path, "4097 shards")
+    index.write_text(json.dumps({"weight_map": {"lm_head.weight": "empty"}}))
+    (tmp_path / "empty").write_bytes(counted(b"{}"))
+    assert_refused(tmp_path, "empty: the shard holds no tensors")
 
 
 def test_a_fault_in_the_last_tensor_is_found_before_any_is_read(tmp_path):

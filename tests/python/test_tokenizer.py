@@ -98,6 +98,7 @@ def test_wrong_arguments_are_named(both_kinds):
         (lambda: tokenizer.decode([259]), "259 is out of range"),
         (lambda: tokenizer.encode("\ud800"), "valid Unicode"),
         (lambda: tokenizer.encode(None), "expected a string"),
+        (lambda: tokenizer.apply_chat_template([{"role": "user", "content": object()}]), "not plain data"),
         (lambda: tokenizer.apply_chat_template(["hello"]), "expected messages"),
         (lambda: tokenizer.apply_chat_template([{"role": "user", "text": "Hi"}]), "expected messages"),
     ]:

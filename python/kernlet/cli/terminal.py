@@ -1,5 +1,6 @@
 """Results go to standard output; progress and statistics go to standard error."""
 
+import errno
 import os
 import re
 import signal
@@ -15,12 +16,15 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def write(text: str) -> None:
+    if sys.stdout is None:
+        raise BrokenPipeError(errno.EPIPE, "standard output is closed")
     sys.stdout.buffer.write(_CONTROL.sub("", text).encode(sys.stdout.encoding, "replace"))
     sys.stdout.buffer.flush()
 
 
 def note(text: str, end: str = "\n") -> None:
-    print(_CONTROL.sub("?", text), end=end, file=sys.stderr, flush=True)
+    if sys.stderr is not None:  # print() would fall back on standard output
+        print(_CONTROL.sub("?", text), end=end, file=sys.stderr, flush=True)
 
 
 @contextmanager

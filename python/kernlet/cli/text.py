@@ -52,6 +52,15 @@ def _piped_prompt(model: str | None) -> str:
     raise Error(f"there is no prompt: give one with -p, or on standard input{taken}")
 
 
+def _read_line() -> str:
+    if sys.stdin is None:
+        return ""
+    if len(line := sys.stdin.buffer.readline(options.MAX_TEXT_BYTES + 1)) > options.MAX_TEXT_BYTES:
+        raise Error(f"the message: longer than the limit of {options.MAX_TEXT_BYTES >> 20} MB")
+    # A slip of the keys, such as half a deleted character, should not end a conversation.
+    return line.decode(sys.stdin.encoding, "ignore") if sys.stdin.isatty() else text_of(line, "the message")
+
+
 def run(
     model: options.Model = None,
     prompt: Annotated[
@@ -122,8 +131,8 @@ def chat(
     note("Ctrl-C stops a reply, /reset starts again, and /exit or Ctrl-D leaves.")
     while True:
         note("> ", end="")
-        line = sys.stdin.buffer.readline() if sys.stdin else b""
-        question = text_of(line, "the message").strip()
+        line = _read_line()
+        question = line.strip()
         if not line or question in ("/exit", "/quit"):
             return
         if question == "/reset":

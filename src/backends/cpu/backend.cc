@@ -1,6 +1,7 @@
 #include "backends/backend.h"
 
 #include "backends/cpu/images.h"
+#include "backends/float_buffer.h"
 #include "core/arena.h"
 #include "core/growing_workspace.h"
 #include "core/parallel.h"
@@ -11,10 +12,6 @@
 
 namespace kernlet {
 namespace {
-
-float* first_of(const Buffer& buffer) {
-  return buffer.absent() ? nullptr : reinterpret_cast<float*>(buffer.memory) + buffer.offset;
-}
 
 View rows_of(const Buffer& buffer) {
   return {first_of(buffer), {buffer.rows, buffer.columns}, {buffer.stride, 1}};

@@ -4,12 +4,9 @@
 
 #include "backends/backend.h"
 #include "backends/cuda/kernels/kernels.h"
+#include "backends/float_buffer.h"
 
 namespace kernlet::cuda {
-
-inline float* first_of(const Buffer& buffer) {
-  return buffer.absent() ? nullptr : reinterpret_cast<float*>(buffer.memory) + buffer.offset;
-}
 
 // A single row stands for every row.
 inline Rows rows_of(const Buffer& buffer) { return {first_of(buffer), buffer.rows == 1 ? 0 : buffer.stride}; }

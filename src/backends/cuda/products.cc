@@ -4,6 +4,7 @@
 
 #include "backends/cuda/host/operations.h"
 #include "core/arithmetic.h"
+#include "kernels/conv/arguments.h"
 
 namespace kernlet::cuda {
 namespace {
@@ -66,7 +67,7 @@ void queue_linear(const Buffer& x, const PackedWeights& weights, const LinearSte
 
 void queue_conv(const Buffer& x, Extent extent, const PackedConv& conv, const Buffer& out, Queue& queue) {
   const PackedWeights& weights = conv.weights;
-  const char* kernel = conv.is_2d ? "conv2d" : conv.steps.transposed ? "conv_transpose1d" : "conv1d";
+  const char* kernel = conv_name(conv.is_2d, conv.steps.transposed);
   const Windows windows = windows_over(extent, conv.size, conv.steps, conv.is_2d);
   if (weights.is_bf16 != 0 || conv.steps.transposed || out.rows < kCublasPlaces) {
     return queue.add(conv_product(

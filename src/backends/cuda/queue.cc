@@ -4,7 +4,7 @@
 
 #include "backends/cuda/host/census.h"
 #include "core/arithmetic.h"
-#include "core/target.h"
+#include "core/path.h"
 
 namespace kernlet::cuda {
 

@@ -44,8 +44,7 @@ Buffer table_of(const std::vector<ResizeTaps>& all, Backend& backend) {
 }  // namespace
 
 void send(const ConstView& from, const Buffer& to, Queue& queue, Executor& executor) {
-  const ConstView whole(from.data, from.dtype, {to.rows, to.columns},
-                        {broadcast_stride(from, 0, 2), broadcast_stride(from, 1, 2)});
+  const ConstView whole = broadcast_view(from, {to.rows, to.columns});
   for_each_piece(to, [&](int64_t row, int64_t column, const Buffer& piece) {
     // What repeats is sent once.
     const int64_t rows = whole.strides[0] == 0 ? 1 : piece.rows,

@@ -8,7 +8,6 @@ namespace kernlet {
 namespace {
 
 constexpr std::string_view kTypeNames[] = {"f32", "f16", "int8"};
-constexpr int64_t kTypeBytes[] = {4, 2, 1};
 
 constexpr int64_t kMaxHeads = 1024;
 
@@ -17,10 +16,10 @@ struct HeadLayout {
   explicit HeadLayout(const KvShape& shape)
       : positions(round_up(shape.capacity, kLanes)),
         padded_dim(round_up(shape.head_dim, kLanes)),
-        key_tile(kLanes * shape.head_dim * kTypeBytes[static_cast<int>(shape.type)]),
+        key_tile(kLanes * shape.head_dim * element_bytes(shape.kv)),
         keys(round_up(positions / kLanes * key_tile, kAlignment)),
-        values(positions * padded_dim * kTypeBytes[static_cast<int>(shape.type)]),
-        scales(shape.type == KvType::int8 ? positions * int64_t{sizeof(float)} : 0) {}
+        values(positions * padded_dim * element_bytes(shape.kv)),
+        scales(shape.kv == KvType::int8 ? positions * int64_t{sizeof(float)} : 0) {}
 
   int64_t total() const { return keys + values + 2 * scales; }
 
@@ -75,8 +74,8 @@ void KvCache::append(const ConstView& keys, const ConstView& values, Executor& e
           " of ", shape_.capacity, " tokens, and ", tokens, " more do not fit");
 
   const auto& loops = active_loops<AttentionLoops>();
-  record_path("kv_append", name(shape_.type).data(), loops.target);
-  const auto append_one = loops.append[static_cast<int>(shape_.type)];
+  record_path("kv_append", name(shape_.kv).data(), loops.target);
+  const auto append_one = loops.append[static_cast<int>(shape_.kv)];
   const int team = team_size(executor, 2 * keys.shape.product());
   parallel_for(executor, team, shape_.heads * tokens, [&](int64_t begin, int64_t end, int) {
     for (int64_t index = begin; index < end; ++index) {

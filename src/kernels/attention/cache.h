@@ -7,6 +7,8 @@ namespace kernlet {
 
 inline constexpr int64_t kMaxCacheCapacity = int64_t{1} << 28;
 
+constexpr int64_t element_bytes(KvType type) { return type == KvType::f32 ? 4 : type == KvType::f16 ? 2 : 1; }
+
 // The library's own way in to a cache's memory.
 class CacheAccess {
  public:

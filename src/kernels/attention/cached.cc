@@ -62,7 +62,7 @@ class Attention {
     // Whole heads balance well enough only where there are several for each thread.
     const bool splits = queries_.shape[0] == 1 && rows_ <= kBlockRows && team > 1 && chunks.count() > 1 &&
                         heads < 4 * int64_t{team};
-    record_path("cached_attention", name(cache_.shape().type).data(), loops_.target,
+    record_path("cached_attention", name(cache_.shape().kv).data(), loops_.target,
                 splits                   ? "decode-split"
                 : queries_.shape[0] == 1 ? "decode"
                 : widens(rows_)          ? "prefill-widened"
@@ -102,14 +102,14 @@ class Attention {
   int64_t partial_stride() const { return partial_floats(padded_dim_); }
 
   bool widens(int64_t rows) const {
-    return kWidensChunks && rows > 2 * int64_t{kAttentionTileRows} && cache_.shape().type != KvType::f32;
+    return kWidensChunks && rows > 2 * int64_t{kAttentionTileRows} && cache_.shape().kv != KvType::f32;
   }
 
   void widen(const Block& block, Chunk& chunk) const {
     const int64_t count = smaller(kChunkKeys, round_up(cache_.length(), kLanes) - chunk.first_key);
     float *keys = block.running + kBlockRows * partial_stride(), *values = keys + kChunkKeys * padded_dim_;
-    loops_.widen(cache_.shape().type, chunk.keys, count * dim_, keys);
-    loops_.widen(cache_.shape().type, chunk.values, count * padded_dim_, values);
+    loops_.widen(cache_.shape().kv, chunk.keys, count * dim_, keys);
+    loops_.widen(cache_.shape().kv, chunk.values, count * padded_dim_, values);
     chunk.keys = keys;
     chunk.values = values;
     chunk.score = loops_.score_tiles[static_cast<int>(KvType::f32)];
@@ -151,8 +151,8 @@ class Attention {
 
   // Folds a chunk into the partials of a block's rows.
   void attend(const Block& block, const CacheHead& head, int64_t index, float* partials) const {
-    const KvType type = cache_.shape().type;
-    const int64_t first = index * kChunkKeys, size = type == KvType::f32 ? 4 : type == KvType::f16 ? 2 : 1;
+    const KvType type = cache_.shape().kv;
+    const int64_t first = index * kChunkKeys, size = element_bytes(type);
     const bool is_scaled = type == KvType::int8;
     Chunk chunk{first,
                 loops_.score_tiles[static_cast<int>(type)],
@@ -229,7 +229,7 @@ class Attention {
 int64_t cached_attention_workspace_bytes(const KvShape& shape, int64_t query_heads, int threads) {
   require_valid(shape);
   require_heads(shape, query_heads);
-  require(threads >= 1, "cached_attention: ", threads, " threads; expected at least 1");
+  require_threads("cached_attention", threads);
   const int64_t floats =
       shared_floats(shape, query_heads) + threads * scratch_floats(round_up(shape.head_dim, kLanes));
   return floats * int64_t{sizeof(float)} + kAlignment;

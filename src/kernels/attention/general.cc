@@ -290,7 +290,7 @@ int64_t attention_workspace_bytes(int64_t key_width, int64_t value_width, int th
   require(key_width >= 1 && value_width >= 0 && larger(key_width, value_width) <= kMaxAttentionWidth,
           "attention: keys of width ", key_width, " and values of width ", value_width, "; expected 1 to ",
           kMaxAttentionWidth);
-  require(threads >= 1, "attention: ", threads, " threads; expected at least 1");
+  require_threads("attention", threads);
   const ScratchLayout layout(key_width, value_width);
   return (layout.shared() + threads * layout.total) * int64_t{sizeof(float)} + kAlignment;
 }

@@ -41,9 +41,9 @@ Numbers attention(const ConstView& q, const ConstView& k, const ConstView& v,
 }
 
 Numbers as_cached(const Numbers& x, const KvShape& shape) {
-  if (shape.type == KvType::int8) return round_to_int8(x, shape.head_dim);
+  if (shape.kv == KvType::int8) return round_to_int8(x, shape.head_dim);
   Numbers kept = x;
-  if (shape.type == KvType::f16) {
+  if (shape.kv == KvType::f16) {
     for (double& value : kept) value = to_float(to_float16(static_cast<float>(value)));
   }
   return kept;

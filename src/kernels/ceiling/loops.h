@@ -5,7 +5,7 @@
 namespace kernlet {
 
 struct CeilingLoops {
-  using UsesByteDot = void;
+  using HasByteDotVariants = void;
   // Each returns a value that depends on all its work, so that none can be optimized away.
   using Peak = int32_t (*)(int64_t rounds);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/target.h"
+#include "core/path.h"
 
 namespace kernlet {
 
@@ -10,13 +10,13 @@ template <class Loops, Target>
 const Loops& compiled_loops();
 
 // The variants above the base of a target compile only the files that cmake/targets.cmake names for them.
-// A family that has the byte dot product among them says so, with a member type `UsesByteDot`.
+// A family that has the byte dot product among them says so, with a member type `HasByteDotVariants`.
 template <class Loops>
 consteval bool is_compiled(Target target) {
   if (target < (kIsArm ? Target::neon_base : Target::avx2_base) || target == Target::avx512_bf16)
     return false;
-  constexpr bool kUsesByteDot = requires { typename Loops::UsesByteDot; };
-  return kUsesByteDot || target == Target::neon_base || target == Target::avx2_base ||
+  constexpr bool kHasByteDotVariants = requires { typename Loops::HasByteDotVariants; };
+  return kHasByteDotVariants || target == Target::neon_base || target == Target::avx2_base ||
          target == Target::avx512_base;
 }
 

@@ -74,6 +74,13 @@ inline int64_t broadcast_stride(const ConstView& view, int axis, int rank) {
   return own < 0 || view.shape[own] == 1 ? 0 : view.strides[own];
 }
 
+inline ConstView broadcast_view(const ConstView& view, const Dims& shape) {
+  ConstView whole(view.data, view.dtype, shape, shape);
+  for (int axis = 0; axis < shape.rank(); ++axis)
+    whole.strides[axis] = broadcast_stride(view, axis, shape.rank());
+  return whole;
+}
+
 // For an input that must broadcast to `shape`.
 void require_broadcasts(const char* operation, const char* argument, const ConstView& view, const Dims& shape,
                         Types types);
@@ -91,6 +98,10 @@ void require_apart(const char* operation, const char* argument, const ConstView&
                    const char* output = "out");
 void require_apart_or_in_place(const char* operation, const char* argument, const ConstView& input,
                                const ConstView& out, const char* output = "out");
+
+inline void require_threads(const char* operation, int threads) {
+  require(threads >= 1, operation, ": ", threads, " threads; expected at least 1");
+}
 
 inline void require_workspace(const char* operation, Workspace workspace, int64_t least) {
   require(std::ssize(workspace) >= least, operation, ": a workspace of ", workspace.size(),

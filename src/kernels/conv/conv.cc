@@ -259,19 +259,15 @@ void convolve(const char* operation, bool transposed, const ConstView& x, const 
               geometry.packed.is_depthwise ? "depthwise" : "packed");
 }
 
-const char* conv_name(const ConvWeights& weights, std::span<const WindowAxis> axes) {
-  return axes.size() == 2 ? "conv2d" : weights.options().transposed ? "conv_transpose1d" : "conv1d";
-}
-
 }  // namespace
 
 Dims conv_shape(const Dims& x, const ConvWeights& weights, std::span<const WindowAxis> axes) {
-  return Geometry(conv_name(weights, axes), x, weights, axes).shape;
+  return Geometry(conv_name(axes.size() == 2, weights.options().transposed), x, weights, axes).shape;
 }
 
 int64_t conv_workspace_bytes(const Dims& x, const ConvWeights& weights, std::span<const WindowAxis> axes,
                              int threads) {
-  const char* operation = conv_name(weights, axes);
+  const char* operation = conv_name(axes.size() == 2, weights.options().transposed);
   return WindowScratch::workspace_bytes(operation, Geometry(operation, x, weights, axes).scratch_bytes(),
                                         threads);
 }

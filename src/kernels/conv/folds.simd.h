@@ -47,7 +47,7 @@ KERNLET_INLINE void fold_windows(const Windows& given, const ChannelWindows& sha
   }
 }
 
-KERNLET_INLINE F32 max_or_nan(F32 total, F32 values) {
+KERNLET_INLINE F32 max_keeping_nan(F32 total, F32 values) {
   KERNLET_BY_PARTS(F32, is_nan(values.part[p]) ? values.part[p] : native::max(values.part[p], total.part[p]));
 }
 
@@ -55,7 +55,7 @@ inline void fold(const Windows& windows, const ChannelWindows& channels) {
   if (channels.fold == WindowFold::max) {
     return fold_windows(
         windows, channels, -kInfinity,
-        [](F32 total, F32 values, int64_t) KERNLET_LAMBDA_INLINE { return max_or_nan(total, values); },
+        [](F32 total, F32 values, int64_t) KERNLET_LAMBDA_INLINE { return max_keeping_nan(total, values); },
         [](F32 total, int64_t) KERNLET_LAMBDA_INLINE { return total; });
   }
   if (channels.fold == WindowFold::average) {

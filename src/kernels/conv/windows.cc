@@ -14,9 +14,6 @@ constexpr int64_t kMaxStagedFloats = 48 << 10;
 // But each block reads all the weights, so it is not cut below this for the input's sake.
 constexpr int64_t kMinWindows = 128;
 
-// Of a kernel, a stride, a dilation or a padding. Products of them are then far from overflow.
-constexpr int64_t kMaxWindowSetting = int64_t{1} << 24;
-
 }  // namespace
 
 void convert_here(const ConstView& from, const View& to) {
@@ -177,7 +174,7 @@ WindowScratch::WindowScratch(const char* operation, Workspace workspace, int64_t
 }
 
 int64_t WindowScratch::workspace_bytes(const char* operation, int64_t bytes_each, int threads) {
-  require(threads >= 1, operation, ": ", threads, " threads; expected at least 1");
+  require_threads(operation, threads);
   return std::min(threads, kMaxThreads) * bytes_each + kAlignment;
 }
 

@@ -7,17 +7,14 @@
 
 #include "core/arithmetic.h"
 #include "core/parallel.h"
+#include "kernels/conv/arguments.h"
 #include "kernels/conv/loops.h"
-#include "kernlet/conv.h"
 
 namespace kernlet {
 
 // Checks a window, and gives its sweep over `inputs`.
 Sweep sweep_of(const char* operation, int64_t inputs, int64_t taps, const WindowAxis& axis,
                bool ceil_mode = false);
-void require_window(const char* operation, int64_t taps, const WindowAxis& axis, bool transposed);
-void check_causal_conv1d(const ConstView& x, const ConstView& weight, const ConstView& bias,
-                         const View& state, const View& out);
 
 // cast() on this thread, for views that have been checked.
 void convert_here(const ConstView& from, const View& to);

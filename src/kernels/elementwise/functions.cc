@@ -50,7 +50,7 @@ void cast(const ConstView& x, const View& out, Executor& executor) {
   evaluate("cast", {&x, 1}, {}, out, executor);
 }
 
-void gated_activation(Activation activation, const ConstView& gate, const ConstView& up, const View& out,
+void gated_activation(const ConstView& gate, const ConstView& up, Activation activation, const View& out,
                       Executor& executor) {
   const Function function = activation == Activation::silu   ? Function::silu
                             : activation == Activation::gelu ? Function::gelu

@@ -84,7 +84,7 @@ KernelEntry compound(const char* name, int count, const std::vector<ChainStep>& 
 KernelEntry gated(const char* name, Activation activation, Function function) {
   return compound(name, 2, {{function, {0}}, {Function::multiply, {2, 1}}},
                   [=](const auto& operands, const View& out, Executor& executor) {
-                    gated_activation(activation, operands[0], operands[1], out, executor);
+                    gated_activation(operands[0], operands[1], activation, out, executor);
                   });
 }
 

@@ -54,7 +54,7 @@ inline constexpr int64_t kStripBytes = int64_t{160} << 10;
 inline constexpr int64_t kDecodedBandBytesPerColumn = kIsArm ? 52 : 45;
 
 struct LinearLoops {
-  using UsesByteDot = void;
+  using HasByteDotVariants = void;
   struct ForFormat {
     int block_values;
     int activation_bytes;  // of one block of one token

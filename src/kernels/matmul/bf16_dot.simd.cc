@@ -10,7 +10,7 @@ namespace kernlet {
 namespace KERNLET_TARGET {
 namespace {
 
-struct PairMath {
+struct Bf16DotMath {
   using AStep = uint32_t;
   using BStep = uint32_t;
   using Sum = float;
@@ -46,11 +46,11 @@ constexpr Arithmetic kPairs{.target = Target::KERNLET_TARGET,
                             .pack_a = pack_a,
                             .pack_b = pack_words<2>,
                             .pack_constant = nullptr,
-                            .packed = multiply_tiles<PairMath>,
+                            .packed = multiply_tiles<Bf16DotMath>,
                             .constant = nullptr,
                             .stream = nullptr,
                             .one_row = nullptr,
-                            .dots = multiply_dots<PairMath>,
+                            .dots = multiply_dots<Bf16DotMath>,
                             .finish = finish_floats<BFloat16, float, FlushedBFloat16>};
 
 }  // namespace

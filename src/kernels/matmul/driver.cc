@@ -134,7 +134,7 @@ void run_product(const char* operation, ProductArguments& arguments, Workspace w
 }
 
 int64_t matmul_workspace_bytes(int threads) {
-  require(threads >= 1, "matmul: ", threads, " threads; expected at least 1");
+  require_threads("matmul", threads);
   return kAlignment + kPartialBytes + threads * int64_t{sizeof(Scratch)};
 }
 

@@ -92,13 +92,13 @@ struct Arithmetic {
 };
 
 struct FloatProductLoops {
-  using UsesByteDot = void;
+  using HasByteDotVariants = void;
   Target target;
   Arithmetic types[4];  // by DType
 };
 
 struct IntegerProductLoops {
-  using UsesByteDot = void;
+  using HasByteDotVariants = void;
   Target target;
   Arithmetic bytes;
   // With it, A's zero points are left to the finish, which then needs B's column sums.

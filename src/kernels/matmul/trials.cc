@@ -45,14 +45,6 @@ Operands draw_operands(Inputs& inputs, DType a_type, DType b_type, DType out_typ
   return operands;
 }
 
-// `view` as [m, n], with strides of zero where it has one row or column.
-ConstView spread(const View& view, int64_t m, int64_t n) {
-  return {view.data,
-          view.dtype,
-          {m, n},
-          {view.shape[0] > 1 ? view.strides[0] : 0, view.shape[1] > 1 ? view.strides[1] : 0}};
-}
-
 Trial gemm_trial(Inputs& inputs, DType dtype, bool constant) {
   const Operands given =
       draw_operands(inputs, dtype, dtype, dtype == DType::f64 ? dtype : DType::f32, constant);
@@ -65,8 +57,8 @@ Trial gemm_trial(Inputs& inputs, DType dtype, bool constant) {
           },
           [=] { return numbers_of(given.out); },
           [=] {
-            return reference::gemm(numbers_of(given.a), numbers_of(given.b),
-                                   c.absent() ? Numbers{} : numbers_of(spread(c, m, n)), m, n, alpha, beta);
+            return reference::gemm(numbers_of(given.a), numbers_of(given.b), numbers_of(c, {m, n}), m, n,
+                                   alpha, beta);
           },
           given.operations()};
 }
@@ -78,8 +70,8 @@ Trial integer_trial(Inputs& inputs, DType a_type, DType b_type, DType out_type, 
   const View b_zero = inputs.one_in(2) ? inputs.values({1, inputs.one_in(2) ? 1 : n}, b_type) : View{};
   const auto sums = [=] {
     return reference::matmul_integer(numbers_of(given.a), numbers_of(given.b),
-                                     a_zero.absent() ? Numbers(m) : numbers_of(spread(a_zero, m, 1)),
-                                     b_zero.absent() ? Numbers(n) : numbers_of(spread(b_zero, 1, n)));
+                                     a_zero.absent() ? Numbers(m) : numbers_of(a_zero, {m, 1}),
+                                     b_zero.absent() ? Numbers(n) : numbers_of(b_zero, {1, n}));
   };
   const auto result = [=] { return numbers_of(given.out); };
   if (out_type == DType::i32) {

@@ -29,15 +29,14 @@ int check_norm(const char* operation, const ConstView& x, const ConstView& weigh
     require_apart_or_in_place(operation, name, view, out);
   }
 
-  const std::pair<const char*, const View*> outputs[] = {
-      {"out", &out},
-      {"the sum", &options.sum},
-      {"the mean", &options.mean},
-      {"the inverse deviation", &options.inverse_deviation}};
+  const std::pair<const char*, const View*> outputs[] = {{"out", &out},
+                                                         {"the sum", &options.sum_out},
+                                                         {"the mean", &options.mean_out},
+                                                         {"the inverse deviation", &options.inverse_out}};
   for (size_t index = 1; index < std::size(outputs); ++index) {
     const auto& [name, view] = outputs[index];
     if (view->absent()) continue;
-    const bool is_sum = view == &options.sum;
+    const bool is_sum = view == &options.sum_out;
     Dims shape = x.shape;
     for (int normalized = axis; !is_sum && normalized < x.rank(); ++normalized) shape[normalized] = 1;
     require_output(operation, *view, shape, kRealTypes, name);

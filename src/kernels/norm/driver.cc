@@ -104,7 +104,7 @@ class Norm {
 void normalize(const char* operation, NormKind kind, const ConstView& x, const ConstView& weight,
                const ConstView& bias, const NormOptions& options, const View& out, Executor& executor) {
   const int axis = check_norm(operation, x, weight, bias, options, out);
-  const ConstView target = out, sum = options.sum, mean = options.mean, inverse = options.inverse_deviation;
+  const ConstView target = out, sum = options.sum_out, mean = options.mean_out, inverse = options.inverse_out;
   Norm(kind, {&x, &target, &weight, &bias, &options.residual, &sum, &mean, &inverse}, axis, options.eps,
        options.statistics == DType::f64)
       .run(operation, x.dtype, executor);

@@ -19,7 +19,7 @@ struct LevelGrid {
 LevelGrid quantize_to_levels(std::span<const float> x, std::span<uint8_t> levels, Executor& executor);
 
 struct LevelLoops {
-  using UsesByteDot = void;  // as the rest of its family, which is compiled for that variant
+  using HasByteDotVariants = void;
   // How far values go past 0, as the bits of a float. Those order like magnitudes, with NaN on top.
   struct Reach {
     int32_t below;

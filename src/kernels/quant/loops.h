@@ -7,7 +7,7 @@
 namespace kernlet {
 
 struct QuantLoops {
-  using UsesByteDot = void;
+  using HasByteDotVariants = void;
   // A loop is null where the format has no such operation.
   struct ForFormat {
     void (*dequantize)(const void* blocks, Row out, int64_t length);

@@ -13,12 +13,12 @@ constexpr int64_t kFewRows = 16;
 constexpr int64_t kShortestPiece = 16384;
 constexpr int64_t kMaxPieces = 64;
 
-Dims shape_without(const Dims& shape, Axes axes, bool keep_axes) {
+Dims shape_without(const Dims& shape, Axes axes, bool keepdims) {
   int64_t sizes[kMaxRank];
   size_t rank = 0;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     const bool is_reduced = (axes >> axis & 1) != 0;
-    if (keep_axes || !is_reduced) sizes[rank++] = is_reduced ? 1 : shape[axis];
+    if (keepdims || !is_reduced) sizes[rank++] = is_reduced ? 1 : shape[axis];
   }
   return Dims(std::span(sizes, rank));
 }
@@ -26,10 +26,10 @@ Dims shape_without(const Dims& shape, Axes axes, bool keep_axes) {
 // Checks the arguments, and gives `out` with an axis of size 1 for each that is reduced.
 ConstView checked_output(const char* operation, const ConstView& x, Axes axes, const View& out, Types types) {
   require_valid(operation, "x", x, kRealTypes);
-  const bool keeps_axes = out.rank() == x.rank();
-  require_output(operation, out, shape_without(x.shape, axes, keeps_axes), types);
+  const bool keepdims = out.rank() == x.rank();
+  require_output(operation, out, shape_without(x.shape, axes, keepdims), types);
   require_apart(operation, "x", x, out);
-  if (keeps_axes) return out;
+  if (keepdims) return out;
   ConstView kept(out.data, out.dtype, shape_without(x.shape, axes, true), x.strides);
   for (int axis = 0, own = 0; axis < x.rank(); ++axis)
     kept.strides[axis] = (axes >> axis & 1) != 0 ? 0 : out.strides[own++];
@@ -98,8 +98,8 @@ void reduce(const char* operation, Reduction reduction, bool averages, const Con
 
 }  // namespace
 
-Dims reduced_shape(const Dims& x, std::span<const int> axes, bool keep_axes) {
-  return shape_without(x, axis_set("reduction", x, axes), keep_axes);
+Dims reduced_shape(const Dims& x, std::span<const int> axes, bool keepdims) {
+  return shape_without(x, axis_set("reduction", x, axes), keepdims);
 }
 
 void sum(const ConstView& x, std::span<const int> axes, const View& out, Executor& executor) {

@@ -161,23 +161,24 @@ template <class Access>
 }
 
 template <class Body>
-KERNLET_INLINE void with_access(const Matrix& x, const Matrix& out, Body body) {
+KERNLET_INLINE void with_plane_access(const Matrix& x, const Matrix& out, Body body) {
   with_typed_access(x.dtype, is_dense_as(x.dtype, x) && is_dense_as(x.dtype, out),
                     x.dtype == DType::f64 || out.dtype == DType::f64, body);
 }
 
 void softmax_along(bool logarithm, Matrix x, Matrix out, int64_t rows, int64_t length) {
-  with_access(x, out, [&]<class Access>() { softmax_rows<Access>(logarithm, x, out, rows, length); });
+  with_plane_access(x, out, [&]<class Access>() { softmax_rows<Access>(logarithm, x, out, rows, length); });
 }
 
 void softmax_across(bool logarithm, Matrix x, Matrix out, int64_t rows, int64_t length) {
   x = x.transposed();
   out = out.transposed();
-  with_access(x, out, [&]<class Access>() { softmax_columns<Access>(logarithm, x, out, rows, length); });
+  with_plane_access(x, out,
+                    [&]<class Access>() { softmax_columns<Access>(logarithm, x, out, rows, length); });
 }
 
 void softmax_short_rows(Matrix x, Matrix out, int64_t rows, int64_t length) {
-  with_access(x, out, [&]<class Access>() {
+  with_plane_access(x, out, [&]<class Access>() {
     constexpr auto kLoop =
         native::kRegisters >= 32 ? softmax_held_rows<Access> : softmax_fetched_rows<Access>;
     kLoop(x, out, rows, length);

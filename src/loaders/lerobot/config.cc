@@ -14,6 +14,10 @@ constexpr int64_t kMaxSide = 1 << 13;
 constexpr int64_t kMaxHorizon = 1 << 12;
 constexpr int64_t kMaxTrainSteps = 10000;
 constexpr size_t kMaxLevels = 12;
+constexpr size_t kMaxInputs = 64;
+// These two bound the activations, which a small file could otherwise make gigabytes of.
+constexpr int64_t kMaxEncodedPixels = 1 << 22;
+constexpr int64_t kMaxChunkValues = 1 << 22;
 
 // They bear on training or on publishing, and not on a loaded policy's results.
 constexpr const char* kIgnored[] = {"device",
@@ -84,6 +88,8 @@ void read_features(Settings& config, const std::vector<std::string>& input_keys,
     if (!config.value(key).is_object()) config.refuse(key, "an object");
   }
   const Json& inputs = config.value("input_features");
+  require(inputs.size() <= kMaxInputs, "input_features has ", inputs.size(), " entries; expected at most ",
+          kMaxInputs);
   policy.inputs = {read_feature(inputs, "observation.state", "STATE")};
   // LeRobot ignores any other state, and any other kind of input.
   for (const char* type : {"VISUAL", "ENV"}) {
@@ -118,6 +124,8 @@ void read_image_sizes(Settings& config, const Dims& shape, ImageRecipe& image) {
     if (image.cropped.height > shape[1] || image.cropped.width > shape[2])
       config.refuse("crop_shape", text_of("at most the image's ", Dims{shape[1], shape[2]}));
   }
+  require(image.cropped.pixels() <= kMaxEncodedPixels, "an image has ", image.cropped.pixels(),
+          " pixels after resize_shape and crop_shape; expected at most ", kMaxEncodedPixels);
   // torchvision rounds half a margin to even.
   const auto half = [](int64_t margin) { return margin / 2 + (margin % 4 == 3); };
   image.top = half(image.resized.height - image.cropped.height);
@@ -151,11 +159,16 @@ void read_unet(Settings& config, LeRobotConfig& policy) {
   policy.groups = config.integer("n_groups", 1, kMaxSize, 8);
   if (std::ranges::any_of(policy.widths, [&](int64_t width) { return width % policy.groups != 0; }))
     config.refuse("n_groups", "a number that divides each of down_dims");
+  if (policy.widths[0] % kLastNormGroups != 0)
+    config.refuse("down_dims", text_of("a multiple of ", kLastNormGroups, " first"));
   policy.time_width = config.integer("diffusion_step_embed_dim", 4, kMaxSide, 128);
   if (policy.time_width % 2 != 0) config.refuse("diffusion_step_embed_dim", "an even number");
   policy.film_scales = config.flag("use_film_scale_modulation", true);
 
   policy.horizon = config.integer("horizon", 1, kMaxHorizon);
+  const int64_t widest = std::max(std::ranges::max(policy.widths), policy.action.shape[0]);
+  if (policy.horizon * widest > kMaxChunkValues)
+    config.refuse("horizon", text_of("at most ", kMaxChunkValues / widest, " at a width of ", widest));
   const int64_t shrinking = int64_t{1} << (policy.widths.size() - 1);
   if (policy.horizon % shrinking != 0) config.refuse("horizon", text_of("a multiple of ", shrinking));
   policy.observation_steps = config.integer("n_obs_steps", 1, policy.horizon);
@@ -183,7 +196,7 @@ ScheduleSettings read_schedule(Settings& config) {
 
 LeRobotConfig read_lerobot_config(const std::filesystem::path& path) {
   const Json values = read_json(path);
-  return concerning(path.string(), [&] {
+  return concerning(utf8(path), [&] {
     Settings config(values);
     if (config.value("type") != "diffusion") config.refuse("type", "diffusion, as LeRobot writes it");
     config.require_unused("use_peft", false);

@@ -6,6 +6,9 @@
 
 namespace kernlet {
 
+// LeRobot does not pass n_groups to the U-Net's last norm.
+inline constexpr int64_t kLastNormGroups = 8;
+
 struct LeRobotFeature {
   std::string key;
   std::string type;  // STATE, VISUAL, ENV or ACTION

@@ -45,8 +45,7 @@ class PolicyLoader {
       weights.up.back().resample = conv1d(name + "2", {width, width, 4}, {2, 1, true});
     }
     weights.last = normed_conv1d(prefix + "final_conv.0", widths[0], widths[0]);
-    // LeRobot does not pass n_groups to this one.
-    weights.last.norm.groups = 8;
+    weights.last.norm.groups = kLastNormGroups;
     weights.out = conv1d(prefix + "final_conv.1", {action, widths[0], 1}, {});
     return weights;
   }
@@ -210,12 +209,12 @@ DiffusionPolicy::DiffusionPolicy(const std::filesystem::path& source, const Poli
   DiffusionParts parts;
   parts.backend = backend_for(options, executor);
   std::error_code ignored;
-  require(std::filesystem::is_directory(source, ignored), source.string(),
+  require(std::filesystem::is_directory(source, ignored), utf8(source),
           ": not a folder; expected one with LeRobot's config.json and model.safetensors");
   for (const char* inner : {"pretrained_model", "checkpoints/last/pretrained_model"}) {
     require(std::filesystem::exists(source / "config.json", ignored) ||
                 !std::filesystem::exists(source / inner, ignored),
-            source.string(), ": it has no config.json; the policy is in ", (source / inner).string());
+            utf8(source), ": it has no config.json; the policy is in ", utf8(source / inner));
   }
   const LeRobotConfig config = read_lerobot_config(source / "config.json");
   parts.encoder_input = config.image.cropped;
@@ -226,7 +225,7 @@ DiffusionPolicy::DiffusionPolicy(const std::filesystem::path& source, const Poli
   Normalizers normalizers = read_normalizers(source, config, checkpoint, executor);
   parts.features = std::move(normalizers.inputs);
   parts.to_raw_action = std::move(normalizers.to_raw_action);
-  concerning(source.string(), [&] {
+  concerning(utf8(source), [&] {
     load_onto(parts.backend, options.device, parts.arena, checkpoint,
               [&](Checkpoint& stored) { load_weights(stored, config, options, parts); });
     state_ = std::make_unique<DiffusionState>(std::move(parts), executor);

@@ -11,6 +11,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr size_t kMaxRenames = 1024;
+
 struct Kind {
   std::string_view name, first, second;
 };
@@ -63,7 +65,9 @@ struct Statistics {
     Affine map{std::vector<double>(feature.shape[0], 1), std::vector<double>(feature.shape[0], 0)};
     if (kind_name == "IDENTITY") {
       // A processor saves all of a dataset's statistics, but a model only those that it was trained with.
-      const auto is_own = [&](const auto& entry) { return entry.first.starts_with(stem(feature)); };
+      const auto is_own = [start = stem(feature)](const auto& entry) {
+        return entry.first.starts_with(start);
+      };
       require(buffer_prefix.empty() || std::ranges::none_of(tensors, is_own),
               "the model has statistics for '", printable(feature.key),
               "', but normalization_mapping gives no normalization for ", feature.type);
@@ -95,7 +99,7 @@ class Pipeline {
   Pipeline(const fs::path& path, bool to_raw) : path_(path) {
     statistics_.to_raw = to_raw;
     const Json file = read_json(path);
-    concerning(path.string(), [&] {
+    concerning(utf8(path), [&] {
       Settings top(file);
       if (!top.value("steps").is_array()) top.refuse("steps", "a list");
       for (const Json& step : top.value("steps")) read_step(step);
@@ -103,7 +107,7 @@ class Pipeline {
   }
 
   Affine affine(const LeRobotFeature& feature, const Json& mapping, Executor& executor) const {
-    return concerning(path_.string(), [&] {
+    return concerning(utf8(path_), [&] {
       // LeRobot would pass the values on as they are in each of these cases, which no trained policy wants.
       const std::string kind = kind_for(mapping, feature);
       Settings normalizer(normalizer_);
@@ -123,7 +127,7 @@ class Pipeline {
       if (entry.value() == key) keys.push_back(entry.key());
     }
     if (!renames_.contains(key)) keys.push_back(key);
-    require(!keys.empty(), path_.string(), ": rename_map leaves nothing under '", printable(key), "'");
+    require(!keys.empty(), utf8(path_), ": rename_map leaves nothing under '", printable(key), "'");
     return keys;
   }
 
@@ -135,6 +139,8 @@ class Pipeline {
     if (name == "to_batch_processor" || name == "device_processor") return;
     if (name == "rename_observations_processor" && normalizer_.is_null() && renames_.empty()) {
       if (config.value("rename_map").is_object()) renames_ = config.value("rename_map");
+      if (renames_.size() > kMaxRenames)
+        config.refuse("rename_map", text_of("at most ", kMaxRenames, " names"));
       return;
     }
     require(name == (statistics_.to_raw ? "unnormalizer_processor" : "normalizer_processor") &&
@@ -147,7 +153,7 @@ class Pipeline {
     if (!step.has("state_file")) return;
     const std::string file = step.text("state_file");
     if (!is_plain_file_name(file)) step.refuse("state_file", "a file in the same folder");
-    statistics_.tensors = read_safetensors(path_.parent_path() / file);
+    statistics_.tensors = read_safetensors(path_.parent_path() / path_from_utf8(file));
   }
 
   fs::path path_;
@@ -174,7 +180,7 @@ Normalizers read_normalizers(const fs::path& folder, const LeRobotConfig& config
     found.to_raw_action = Pipeline(after, true).affine(config.action, config.normalization, executor);
     return found;
   }
-  return concerning(folder.string() + ", which has no policy_preprocessor.json", [&] {
+  return concerning(utf8(folder) + ", which has no policy_preprocessor.json", [&] {
     const Statistics of_inputs{buffers, false, "normalize_inputs.buffer_"},
         of_action{buffers, true, "unnormalize_outputs.buffer_"};
     for (const LeRobotFeature& input : config.inputs) {

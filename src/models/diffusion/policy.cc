@@ -97,10 +97,7 @@ void DiffusionPolicy::act(std::span<const Observed> observation, std::span<float
   state_->act(observation, action, options);
 }
 
-int64_t DiffusionPolicy::queued_actions() const {
-  const auto claim = state_->exclusive_.claim();
-  return state_->queued_;
-}
+int64_t DiffusionPolicy::queued_actions() const { return state_->queued_; }
 
 void DiffusionPolicy::reset(std::optional<uint64_t> seed) {
   const auto claim = state_->exclusive_.claim();

@@ -40,7 +40,7 @@ class DiffusionState {
   bool has_history_ = false;
   // The last `queued_` of these raw actions are still to come.
   std::vector<float> actions_;
-  int64_t queued_ = 0;
+  std::atomic<int64_t> queued_ = 0;  // any thread may ask
 };
 
 }  // namespace kernlet

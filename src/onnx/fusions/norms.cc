@@ -5,7 +5,7 @@
 namespace kernlet::onnx {
 namespace {
 
-enum Capture { kX, kMean, kCentered, kVariance, kEpsilon, kWeight, kBias };
+enum Capture { kX, kMean, kCentred, kVariance, kEpsilon, kWeight, kBias };
 
 // The first axis, counted from the end, of a mean over all the axes from there on. Else 0.
 int trailing_axes(const Graph& graph, const Node& mean) {
@@ -43,9 +43,9 @@ Pattern then(const char* type, const Pattern& before, Capture parameter) {
 }
 
 std::vector<Pattern> norm_forms() {
-  const Pattern centered =
-                    captured(kCentered, op("Sub", {any(kX), captured(kMean, op("ReduceMean", {any(kX)}))})),
-                layer = normalized(centered), rms = normalized(any(kX));
+  const Pattern centred =
+                    captured(kCentred, op("Sub", {any(kX), captured(kMean, op("ReduceMean", {any(kX)}))})),
+                layer = normalized(centred), rms = normalized(any(kX));
   return {then("Add", then("Mul", layer, kWeight), kBias), then("Mul", layer, kWeight), layer,
           then("Mul", rms, kWeight), rms};
 }
@@ -64,15 +64,15 @@ void fuse_norm(Graph& graph, int place) {
     if (!match || match->rank_of_numbers > std::max(match->value(kX).rank(), 0)) continue;
     const int axis = trailing_axes(graph, match->producer(kVariance));
     const double epsilon = *match->value(kEpsilon).number();
-    const bool centers = match->has(kMean);
-    if (axis == 0 || (centers && axis != trailing_axes(graph, match->producer(kMean))) || !(epsilon >= 0) ||
+    const bool centres = match->has(kMean);
+    if (axis == 0 || (centres && axis != trailing_axes(graph, match->producer(kMean))) || !(epsilon >= 0) ||
         static_cast<float>(epsilon) != epsilon)
       continue;
     const Node& root = graph.nodes[place];
     if (replace(graph, match->nodes, place,
                 {root.name,
                  "",
-                 centers ? "LayerNormalization" : "RMSNormalization",
+                 centres ? "LayerNormalization" : "RMSNormalization",
                  23,
                  {match->captured[kX], match->captured[kWeight], match->captured[kBias]},
                  root.outputs,
@@ -93,11 +93,11 @@ void fuse_residual(Graph& graph, int place) {
   if (before == kNone || !graph.nodes[before].is("Add") || !is_there_already(norm.input(1)) ||
       !is_there_already(norm.input(2)))
     return;
-  const bool centers = norm.is("LayerNormalization");
+  const bool centres = norm.is("LayerNormalization");
   const std::vector<int>& terms = graph.nodes[before].inputs;
   Node fused{norm.name,
              kContribDomain,
-             centers ? "SkipLayerNormalization" : "SkipSimplifiedLayerNormalization",
+             centres ? "SkipLayerNormalization" : "SkipSimplifiedLayerNormalization",
              1,
              {terms[0], terms[1], norm.input(1), norm.input(2)},
              {norm.output(0), kNone, kNone, graph.only_consumer(sum) == place ? kNone : sum},

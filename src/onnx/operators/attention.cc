@@ -9,6 +9,13 @@
 namespace kernlet::onnx {
 namespace {
 
+int rank_of_operands(NodeReader& node) {
+  const int rank = node.known_rank(0);
+  require((rank == 3 || rank == 4) && node.known_rank(1) == rank && node.known_rank(2) == rank,
+          "Q, K and V must all have 3 axes or 4");
+  return rank;
+}
+
 void attend(Run& run, const ConstView& q, const ConstView& k, const ConstView& v,
             const AttentionOptions& options, const View& out) {
   const Workspace workspace =
@@ -66,10 +73,8 @@ View heads_output(Run& run, const Dims& shape, bool by_tokens) {
 }
 
 Compute build_attention(NodeReader& node) {
-  const int rank = node.known_rank(0);
+  const int rank = rank_of_operands(node);
   const int64_t query_heads = node.integer("q_num_heads", 0), key_heads = node.integer("kv_num_heads", 0);
-  require((rank == 3 || rank == 4) && node.known_rank(1) == rank && node.known_rank(2) == rank,
-          "Q, K and V must all have 3 axes or 4");
   require(node.has_input(4) == node.has_input(5) && !(node.has_input(4) && node.has_input(6)),
           "it has half a past, or a past and lengths");
   for (const int index : {1, 2}) {
@@ -130,9 +135,7 @@ ConstView combined_mask(Run& run, float fill, bool shows_where_true) {
 // softmax(scale * q @ k + mask) @ v for 3 or 4 axes, with the broadcasting of the nodes that it stands for.
 // Input 4 is the condition of a Where before the mask.
 Compute build_fused_attention(NodeReader& node) {
-  const int rank = node.known_rank(0);
-  require((rank == 3 || rank == 4) && node.known_rank(1) == rank && node.known_rank(2) == rank,
-          "Q, K and V must all have 3 axes or 4");
+  const int rank = rank_of_operands(node);
   for (const int index : {3, 4})
     require(!node.has_input(index) || node.known_rank(index) <= rank, "a mask has more axes than Q");
   return [rank, scale = node.real("scale", 1), fill = node.real("fill", 0),

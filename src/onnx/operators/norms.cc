@@ -22,33 +22,33 @@ Dims statistics_shape(Dims shape, int axis) {
   return shape;
 }
 
-void normalize(bool centers, Run& run, const ConstView& x, const ConstView& weight, const ConstView& bias,
+void normalize(bool centres, Run& run, const ConstView& x, const ConstView& weight, const ConstView& bias,
                const NormOptions& options, const View& out) {
-  centers ? layer_norm(x, weight, bias, options, out, run.executor())
+  centres ? layer_norm(x, weight, bias, options, out, run.executor())
           : rms_norm(x, weight, options, out, run.executor());
 }
 
-template <bool kCenters>
+template <bool kCentres>
 Compute build_norm(NodeReader& node) {
   return [fixed = read_options(node)](Run& run) {
     const ConstView& x = run.input(0);
     NormOptions options = fixed;
     const Dims of_rows = statistics_shape(x.shape, options.axis);
-    if (kCenters) options.mean = run.output(1, of_rows);
-    options.inverse_deviation = run.output(kCenters ? 2 : 1, of_rows);
-    normalize(kCenters, run, x, run.input(1), run.input(2), options, run.output_in_place(x.shape));
+    if (kCentres) options.mean_out = run.output(1, of_rows);
+    options.inverse_out = run.output(kCentres ? 2 : 1, of_rows);
+    normalize(kCentres, run, x, run.input(1), run.input(2), options, run.output_in_place(x.shape));
   };
 }
 
-// Inputs: x, the residual, weight, the norm's bias if it centers, and a bias that is added to x. Outputs: the
+// Inputs: x, the residual, weight, the norm's bias if it centres, and a bias that is added to x. Outputs: the
 // result, mean, inverse deviation and sum. Fusions make it too, from an Add in which either side may be the
 // one broadcast.
-template <bool kCenters>
+template <bool kCentres>
 Compute build_skip_norm(NodeReader& node) {
   return [fixed = read_options(node, 1e-12F)](Run& run) {
     const Dims shape = broadcast_shape("the input and the residual", run.input(0).shape, run.input(1).shape);
     ConstView x = broadcast_to("the input", run.input(0), shape);
-    if (const ConstView& shift = run.input(kCenters ? 4 : 3); !shift.absent()) {
+    if (const ConstView& shift = run.input(kCentres ? 4 : 3); !shift.absent()) {
       // In f32 at least, since only the result is to be rounded.
       const View shifted = run.scratch(shape, x.dtype == DType::f64 ? DType::f64 : DType::f32);
       add(x, shift, shifted, run.executor());
@@ -56,10 +56,10 @@ Compute build_skip_norm(NodeReader& node) {
     }
     NormOptions options = fixed;
     options.residual = run.input(1);
-    options.mean = run.output(1, statistics_shape(shape, options.axis));
-    options.inverse_deviation = run.output(2, statistics_shape(shape, options.axis));
-    options.sum = run.output(3, shape);
-    normalize(kCenters, run, x, run.input(2), kCenters ? run.input(3) : ConstView{}, options,
+    options.mean_out = run.output(1, statistics_shape(shape, options.axis));
+    options.inverse_out = run.output(2, statistics_shape(shape, options.axis));
+    options.sum_out = run.output(3, shape);
+    normalize(kCentres, run, x, run.input(2), kCentres ? run.input(3) : ConstView{}, options,
               run.output_in_place(shape));
   };
 }

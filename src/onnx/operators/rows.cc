@@ -28,7 +28,7 @@ using Reduction = void (*)(const ConstView&, std::span<const int>, const View&, 
 
 // kOfNothing is the sign of the infinity that it gives for no elements, or 0 for 0.
 template <Reduction kKernel, int kOfNothing>
-void reduce(Run& run, const Dims& given, bool keeps_axes) {
+void reduce(Run& run, const Dims& given, bool keepdims) {
   const ConstView& x = run.input(0);
   int listed[kMaxRank];
   size_t count = 0;
@@ -36,7 +36,7 @@ void reduce(Run& run, const Dims& given, bool keeps_axes) {
     const auto is_named = [&](int64_t each) { return normal_axis(each, x.rank()) == axis; };
     if (given.rank() == 0 || std::ranges::count_if(span_of(given), is_named) > 0) listed[count++] = axis;
   }
-  const View out = run.output(0, reduced_shape(x.shape, {listed, count}, keeps_axes));
+  const View out = run.output(0, reduced_shape(x.shape, {listed, count}, keepdims));
   if (x.shape.product() > 0) return kKernel(x, {listed, count}, out, run.executor());
   const float identity = kOfNothing == 0 ? 0 : kOfNothing * std::numeric_limits<float>::infinity();
   cast(broadcast_to("the result", {&identity, {}}, out.shape), out, this_thread());

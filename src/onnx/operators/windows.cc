@@ -1,6 +1,7 @@
 // Convolution and pooling.
 
 #include "core/arithmetic.h"
+#include "kernels/conv/arguments.h"
 #include "kernlet/conv.h"
 #include "onnx/operator.h"
 
@@ -18,8 +19,9 @@ class WindowAttributes {
       const bool is_given = values.rank() > 0;
       while (!is_given && values.rank() < length) values = inserted(values, 0, lowest);
       require(values.rank() == length && std::ranges::min(span_of(values)) >= lowest &&
-                  std::ranges::max(span_of(values)) <= kLargest,
-              name, " is ", values, "; ", length, " numbers from ", lowest, " to ", kLargest, " are taken");
+                  std::ranges::max(span_of(values)) <= kMaxWindowSetting,
+              name, " is ", values, "; ", length, " numbers from ", lowest, " to ", kMaxWindowSetting,
+              " are taken");
       return values;
     };
     const Dims strides = list("strides", count, 1), dilations = list("dilations", count, 1),
@@ -45,8 +47,6 @@ class WindowAttributes {
   }
 
  private:
-  static constexpr int64_t kLargest = 1 << 24;
-
   int count_;
   std::string padding_;
   std::array<WindowAxis, 2> axes_;
@@ -101,8 +101,8 @@ Compute build_pool(NodeReader& node) {
   require(!fixed.ceil_mode || node.text("auto_pad", "NOTSET") == "NOTSET",
           "it has both ceil_mode and auto_pad");
   for (int index = 0; index < fixed.kernel_size.rank(); ++index) {
-    require(fixed.kernel_size[index] >= 1 && fixed.kernel_size[index] <= 1 << 24, "kernel_shape is ",
-            fixed.kernel_size);
+    require(fixed.kernel_size[index] >= 1 && fixed.kernel_size[index] <= kMaxWindowSetting,
+            "kernel_shape is ", fixed.kernel_size);
     const WindowAxis axis = window.axes({}, fixed.kernel_size)[index];
     const int64_t padding = larger(axis.pad_before, axis.pad_after);
     require(axis.dilation == 1 ? padding < fixed.kernel_size[index] : padding == 0 && !window.pads_to_fit(),

@@ -4,6 +4,11 @@ describe()                  its versions; raises CannotRun, with how to install 
 environment(threads, hold)  what its process needs set before it starts
 hold(target)                keeps it to the instructions of one of Kernlet's targets, or returns False
 
+One in the suites of products or of operators has one of these, or both:
+
+product_call(product, options, threads)
+operator_call(operator, options, threads)
+
 One that is a program of its own also has this, and is never asked for an output:
 
 timings(case, contestant, warmup, repeat, max_time)

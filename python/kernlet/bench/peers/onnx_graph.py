@@ -37,10 +37,10 @@ def stock_session(model: Any, settings: Any) -> Any:
 
 
 class Graph:
-    def __init__(self, opset: int = 21) -> None:
+    def __init__(self) -> None:
         self._onnx, self._runtime = libraries()
         self._nodes: list[Any] = []
-        self.opset = opset
+        self.opset = 21
         self.inputs: dict[str, Array] = {}
         self.outputs: dict[str, Array] = {}
         self.constants: dict[str, Array] = {}

@@ -12,6 +12,7 @@ from kernlet._arguments import Array, bfloat16
 from kernlet.bench import peers
 from kernlet.bench.case import KERNLET, Case, Prepared, checksum
 from kernlet.bench.peers.product import Product, aligned_empty
+from kernlet.bench.workloads.operators import sizes
 
 # For each: the size of an element, the unit of its work, and how far two right results may differ.
 _TYPES = {
@@ -26,12 +27,8 @@ _TYPES = {
 _PERIOD = 1_000_003
 
 
-def _sizes(given: dict[str, Any]) -> list[int]:
-    return [int(size) for size in given["shape"].split("x")]
-
-
 def define(given: dict[str, Any]) -> dict[str, Any]:
-    (m, n, k), batch = _sizes(given), given.get("batch", 1)
+    (m, n, k), batch = sizes(given["shape"]), given.get("batch", 1)
     size, unit, tolerance = _TYPES[given["dtype"]]
     moved = size * (m * k + k * n) + (4 if size == 1 else size) * m * n
     return {"work": {unit: 2.0 * batch * m * n * k, "bytes": float(batch * moved)}, "tolerance": tolerance}
@@ -49,7 +46,7 @@ def _draw(random: np.random.Generator, shape: tuple[int, ...], dtype: Any, trans
 
 
 def draw_product(given: dict[str, Any]) -> Product:
-    m, n, k = _sizes(given)
+    m, n, k = sizes(given["shape"])
     batch = (given["batch"],) if "batch" in given else ()
     if given["dtype"] == "u8s8":
         types: tuple[Any, ...] = (np.uint8, np.int8, np.int32)

@@ -6,7 +6,7 @@ import numpy as np
 
 import kernlet
 from kernlet.bench.peers.onnx_graph import Graph
-from kernlet.bench.peers.operator import Call, Operator, only
+from kernlet.bench.peers.operator import Call, Operator
 from kernlet.bench.workloads.operators import Arrays, sizes
 
 _EPS = 1e-5
@@ -62,7 +62,6 @@ def build(given: dict[str, Any], arrays: Arrays) -> Operator:
         return lambda: kernlet.rms_norm(x, weight, inverse_out=inverse, out=out)
 
     def onnx(graph: Graph, options: list[str]) -> str:
-        only("decomposed", options, False)
         names, extra = ["x", *constants], [] if inverse is None else ["", "inverse"]
         if centres:
             return graph.add("LayerNormalization", names, "out", *extra, epsilon=_EPS)

@@ -12,7 +12,7 @@ from kernlet._arguments import Array
 from kernlet.bench import peers
 from kernlet.bench.case import KERNLET, CannotRun, Case, Prepared, checksum
 from kernlet.bench.peers.lerobot_policy import LeRobot
-from kernlet.bench.peers.onnx_graph import libraries, session_options
+from kernlet.bench.peers.onnx_graph import session_options, stock_session
 from kernlet.bench.workloads.cache import cached_file
 
 _STEPS = 10
@@ -86,7 +86,7 @@ def _methods(case: Case, contestant: str) -> Callable[..., Any]:
         theirs = _lerobot()
         theirs("load", given["path"], case.threads, case.device, peers.options(contestant))
         return theirs
-    session = libraries()[1].InferenceSession(given["export"], session_options(case.threads))
+    session = stock_session(given["export"], session_options(case.threads))
     return lambda _, x, timestep, condition: session.run(
         None, {"x": x[None], "timestep": np.array([timestep]), "condition": condition[None]}
     )[0][0]

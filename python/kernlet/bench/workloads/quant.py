@@ -8,7 +8,7 @@ import kernlet
 from kernlet import _core
 from kernlet.bench import peers
 from kernlet.bench.case import KERNLET, Case, Prepared, checksum
-from kernlet.bench.peers.llama_cpp import GgmlProducts
+from kernlet.bench.peers.ggml import GgmlProducts
 from kernlet.bench.workloads.random_blocks import random_rows
 
 _ROTATED_BYTES = 256 << 20

@@ -238,7 +238,7 @@ void list_calls(KernelList& kernels) {
            [](double x, double, double) { return to_float(to_bfloat16(static_cast<float>(x))); }),
        elementwise(
            "gated_activation", 1e-6, false,
-           [](auto& x, auto& y, auto&, auto& out) { cuda::gated_activation(Activation::silu, x, y, out); },
+           [](auto& x, auto& y, auto&, auto& out) { cuda::gated_activation(x, y, Activation::silu, out); },
            [](double x, double y, double) { return reference::elementwise(Function::silu, x) * y; }),
        elementwise(
            "film", 1e-6, true, [](auto& x, auto& y, auto& z, auto& out) { cuda::film(x, y, z, out); },

@@ -47,7 +47,7 @@ void gelu_tanh(const ConstView& x, const View& out);
 void softplus(const ConstView& x, const View& out);
 // To the nearest, with ties to even.
 void round_to_bf16(const ConstView& x, const View& out);
-void gated_activation(Activation activation, const ConstView& gate, const ConstView& up, const View& out);
+void gated_activation(const ConstView& gate, const ConstView& up, Activation activation, const View& out);
 void film(const ConstView& x, const ConstView& scale, const ConstView& shift, const View& out);
 
 void rope(const ConstView& x, std::span<const double> frequencies, int64_t position, RopePairing pairing,

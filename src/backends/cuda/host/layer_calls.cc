@@ -7,10 +7,6 @@
 namespace kernlet::cuda {
 namespace {
 
-const char* conv_name(int rank, bool transposed) {
-  return rank == 4 ? "conv2d" : transposed ? "conv_transpose1d" : "conv1d";
-}
-
 void require_images(const char* operation, const ConstView& x, int rank) {
   require_valid(operation, "x", x);
   require(x.rank() == rank, operation, ": x has shape ", x.shape, "; expected [batch, channels, ",
@@ -43,8 +39,8 @@ void for_each_image(const RoundTrip& trip, const ConstView& x, const View& out, 
 
 void convolve(const ConstView& x, const ConstView& weight, const ConstView& bias, const Window& window,
               int rank, bool transposed, const View& out) {
-  require_output(conv_name(rank, transposed), out, conv_shape(x, weight, window, rank, transposed));
-  require_optional(conv_name(rank, transposed), "bias", bias, {out.shape[1]});
+  require_output(conv_name(rank == 4, transposed), out, conv_shape(x, weight, window, rank, transposed));
+  require_optional(conv_name(rank == 4, transposed), "bias", bias, {out.shape[1]});
   const RoundTrip trip;
   const DeviceConv conv = trip->convolution(weight, floats_of(bias, bias.shape),
                                             {window.stride, window.padding, transposed}, weight.dtype);
@@ -57,7 +53,7 @@ void convolve(const ConstView& x, const ConstView& weight, const ConstView& bias
 
 Dims conv_shape(const ConstView& x, const ConstView& weight, const Window& window, int rank,
                 bool transposed) {
-  const char* operation = conv_name(rank, transposed);
+  const char* operation = conv_name(rank == 4, transposed);
   require_images(operation, x, rank);
   require_valid(operation, "weight", weight);
   require(weight.rank() == rank && weight.shape[transposed ? 0 : 1] == x.shape[1], operation,

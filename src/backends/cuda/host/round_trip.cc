@@ -6,11 +6,8 @@ namespace kernlet::cuda {
 
 std::vector<float> floats_of(const ConstView& view, const Dims& shape) {
   if (view.absent()) return {};
-  ConstView whole(view.data, view.dtype, shape, shape);
-  for (int axis = 0; axis < shape.rank(); ++axis)
-    whole.strides[axis] = broadcast_stride(view, axis, shape.rank());
   std::vector<float> values(shape.product());
-  cast(whole, {values.data(), shape});
+  cast(broadcast_view(view, shape), {values.data(), shape});
   return values;
 }
 

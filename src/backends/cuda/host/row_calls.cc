@@ -87,7 +87,7 @@ void round_to_bf16(const ConstView& x, const View& out) {
   map("round_to_bf16", Pointwise::round_to_bf16, x, out);
 }
 
-void gated_activation(Activation activation, const ConstView& gate, const ConstView& up, const View& out) {
+void gated_activation(const ConstView& gate, const ConstView& up, Activation activation, const View& out) {
   require_valid("gated_activation", "gate", gate);
   require_shape("gated_activation", "up", up, gate.shape);
   const Pointwise function = activation == Activation::silu   ? Pointwise::silu

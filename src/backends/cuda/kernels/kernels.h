@@ -156,11 +156,12 @@ struct Pooling {
 };
 Launch pool_maxima(const Pooling& pooling);
 
-// For each output along an axis: its first input, how many it has, and their weights.
 struct Resizing {
   const void* image;
   int64_t row_step, column_step, channel_step;
-  Rows down, across, out;
+  // For each output along an axis: its first input, how many it has, and their weights.
+  Rows down, across;
+  Rows out;
   const float *scale, *shift;
   int height, width, channels, is_u8;
 };

@@ -1,4 +1,4 @@
-#include "kernlet/kernels.h"
+// RoPE, the block formats, packed weights and the KV cache.
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
@@ -7,6 +7,7 @@
 #include "bindings/workspace.h"
 #include "core/exclusive.h"
 #include "kernels/quant/format.h"
+#include "kernlet/kernels.h"
 
 namespace kernlet::python {
 namespace {
@@ -100,7 +101,7 @@ struct GuardedCache {
   Exclusive exclusive{"cache"};
 };
 
-void bind_attention(nb::module_& module) {
+void bind_kv_cache(nb::module_& module) {
   nb::class_<GuardedCache>(module, "KvCache")
       .def("__init__",
            [](GuardedCache* self, int64_t heads, int64_t head_dim, int64_t capacity, std::string_view type) {
@@ -139,11 +140,11 @@ void bind_attention(nb::module_& module) {
 
 }  // namespace
 
-void bind_kernels(nb::module_& module) {
+void bind_decoder_kernels(nb::module_& module) {
   bind_rope(module);
   bind_quant(module);
   bind_linear(module);
-  bind_attention(module);
+  bind_kv_cache(module);
 }
 
 }  // namespace kernlet::python
