@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import kernlet
-from command import run
+from command import run, shown
 from comparisons import TOKENS, gaussian, logits_of, relative_error
 from kernlet import Error, LanguageModel
 from kernlet.bench.workloads.random_heads import flow_tensors, write_mamba_gguf
@@ -120,8 +120,8 @@ def test_the_commands_run_it(folder, tmp_path):
         messages.append({"role": "user", "content": question})
         messages.append({"role": "assistant", "content": "".join(model.generate(messages, 12))})
         replies += messages[-1]["content"] + "\n"
-    assert run("run", folder, "-p", "Why?", "-n", 12)[0] == messages[1]["content"] + "\n"
-    assert run("chat", folder, "-n", 12, stdin=b"Why?\nHow?\n/reset\nWhy?\nHow?\n")[0] == 2 * replies
+    assert run("run", folder, "-p", "Why?", "-n", 12)[0] == shown(messages[1]["content"]) + "\n"
+    assert run("chat", folder, "-n", 12, stdin=b"Why?\nHow?\n/reset\nWhy?\nHow?\n")[0] == 2 * shown(replies)
     (tmp_path / "text").write_text("The quick brown fox. " * 10)
     assert 100 < float(run("perplexity", folder, tmp_path / "text", "--context", 64)[0]) < 2000
 

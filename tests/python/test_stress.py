@@ -141,7 +141,7 @@ def logits():
 expected, refusals = logits(), 0
 unlimited = resource.getrlimit(resource.RLIMIT_AS)
 used = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGESIZE")
-for room in range(2, 400, 6):
+for room in range(2, 1200, 11):
     resource.setrlimit(resource.RLIMIT_AS, (used + (room << 20), unlimited[1]))
     try:
         kernlet.set_threads(1 + room % 5)
@@ -157,4 +157,4 @@ print(refusals)
 
 @on_linux
 def test_a_failed_allocation_is_an_error_wherever_it_comes(folder):
-    assert 5 < int(run_python(_SHORT_OF_MEMORY, folder)) < 67
+    assert 5 < int(run_python(_SHORT_OF_MEMORY, folder)) < 100  # of 109
