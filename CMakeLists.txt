@@ -30,6 +30,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
+include(cmake/precompiled_headers.cmake)
 include(cmake/targets.cmake)
 include(cmake/dependencies.cmake)
 
@@ -82,6 +83,7 @@ set_source_files_properties(${short_call_sources} PROPERTIES COMPILE_OPTIONS -fn
 
 add_library(kernlet_objects OBJECT ${sources})
 target_link_libraries(kernlet_objects PRIVATE kernlet_options kernlet_json Threads::Threads)
+kernlet_precompile(kernlet_objects <algorithm> <cmath> <filesystem> <functional> <map> <sstream> <vector>)
 set(objects $<TARGET_OBJECTS:kernlet_objects>)
 set(system_libraries Threads::Threads)
 kernlet_compile_for_each_target(objects ${loop_sources})

@@ -80,9 +80,9 @@ def measure(folder: Path, shape: Shape, tokens: int) -> Figures:
         "".join(replies[-1])
     keys = shape.hidden // shape.heads * shape.kv_heads
     products = shape.hidden * (2 * shape.hidden + 2 * keys + 3 * shape.ffn)
-    multiplications = (
-        shape.layers * tokens * (products + shape.hidden * tokens) + shape.vocabulary * shape.hidden
-    )
+    # Attention is in f32, where an instruction does a quarter of the multiplications that it does in int8.
+    attention = 4 * shape.hidden * tokens
+    multiplications = shape.layers * tokens * (products + attention) + shape.vocabulary * shape.hidden
     figures["read the prompt"] = median(reply.prompt_seconds for reply in replies), multiplications
     step = median(reply.decode_seconds / (len(reply.ids) - 1) for reply in replies)
     figures["decode a token"] = step, model.weight_bytes + shape.layers * tokens * 4 * keys

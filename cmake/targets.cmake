@@ -67,6 +67,12 @@ function(kernlet_compile_for_each_target list_name)
     add_library(kernlet_${target} OBJECT ${sources})
     target_link_libraries(kernlet_${target} PRIVATE kernlet_options)
     target_compile_options(kernlet_${target} PRIVATE ${flags} -fno-exceptions)
+    # Not for AVX-512: GCC 12 would forget the pragmas that avx512.h puts around that header.
+    if(target STREQUAL "avx2_base")
+      kernlet_precompile(kernlet_${target} <immintrin.h>)
+    elseif(NOT ${target}_only)
+      kernlet_precompile(kernlet_${target})
+    endif()
     if(KERNLET_SANITIZE MATCHES "address")
       # On vectors inlined many deep, these triple the build's time. ASan finds the faults of the last three anyway.
       set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS

@@ -16,6 +16,7 @@ list(FILTER test_sources EXCLUDE REGEX "/tests/(cuda|fuzz|packaging)/")
 add_executable(kernlet_tests ${test_sources})
 target_include_directories(kernlet_tests PRIVATE .)
 target_link_libraries(kernlet_tests PRIVATE kernlet_internal GTest::gtest_main)
+kernlet_precompile(kernlet_tests <filesystem> <gtest/gtest.h>)
 add_test(NAME kernlet_tests COMMAND kernlet_tests --gtest_brief=1)
 
 add_executable(kernlet_kernel_paths ../tools/kernel_paths.cc)

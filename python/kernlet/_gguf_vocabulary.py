@@ -194,6 +194,7 @@ def _build(metadata: _Metadata) -> Vocabulary:
     stops = [eos, *turn_ends, *map(ids.get, _END_OF_TURN)]
     return Vocabulary(
         backend,
+        len(tokens),
         metadata.get("chat_template", str),
         "" if bos is None else tokens[bos],
         "" if eos is None else tokens[eos],

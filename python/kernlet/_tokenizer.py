@@ -32,7 +32,6 @@ class Tokenizer:
         self._vocabulary = from_tokenizer_json(found) if found.suffix == ".json" else from_gguf(found)
         self._origin = (lasting(path),)
         self._backend = self._vocabulary.backend
-        self._size: int = max(self._backend.get_vocab().values(), default=-1) + 1
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._origin
@@ -60,7 +59,9 @@ class Tokenizer:
 
     def decode(self, ids: Tensor, *, skip_special_tokens: bool = True) -> str:
         """The text of `ids`."""
-        return self._text(token_ids("decode", ids, self._size).reshape(-1).tolist(), skip_special_tokens)
+        return self._text(
+            token_ids("decode", ids, self._vocabulary.size).reshape(-1).tolist(), skip_special_tokens
+        )
 
     def apply_chat_template(self, messages: Messages, *, add_generation_prompt: bool = True) -> str:
         """The text of a conversation, with its special tokens: encode it without adding more."""

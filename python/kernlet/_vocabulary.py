@@ -19,6 +19,8 @@ _MAX_SETTINGS_BYTES = 8 << 20
 @dataclass(frozen=True)
 class Vocabulary:
     backend: tokenizers.Tokenizer
+    # One more than the highest id.
+    size: int
     chat_template: str | None
     bos_token: str
     eos_token: str
@@ -83,6 +85,7 @@ def from_tokenizer_json(path: Path) -> Vocabulary:
         ids = _optional_json(folder / name).get("eos_token_id")
         stops += ids if isinstance(ids, list) else [ids]
     stop_ids = frozenset(stop for stop in stops if isinstance(stop, int))
+    size = max(backend.get_vocab().values(), default=-1) + 1
     return Vocabulary(
-        backend, _chat_template(folder, config), special("bos_token"), special("eos_token"), stop_ids
+        backend, size, _chat_template(folder, config), special("bos_token"), special("eos_token"), stop_ids
     )
