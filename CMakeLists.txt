@@ -79,7 +79,10 @@ list(FILTER sources EXCLUDE REGEX "\\.simd\\.cc$")
 # GCC pairs up the fields of small structs into vector loads, which then wait for the stores that wrote them.
 set(short_call_sources ${sources} ${loop_sources})
 list(FILTER short_call_sources INCLUDE REGEX "/kernels/(attention|common|conv|copy|elementwise|norm|reduce)/")
-set_source_files_properties(${short_call_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+list(FILTER short_call_sources EXCLUDE REGEX "/(reference|trials)\\.cc$")
+# After a precompiled header, GCC 12 can forget a file's own flag.
+set_source_files_properties(${short_call_sources} PROPERTIES
+  COMPILE_OPTIONS -fno-tree-slp-vectorize SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(kernlet_objects OBJECT ${sources})
 target_link_libraries(kernlet_objects PRIVATE kernlet_options kernlet_json Threads::Threads)

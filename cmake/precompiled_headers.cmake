@@ -1,4 +1,4 @@
-# Parsing the standard library is a sixth of the build. clang-tidy cannot read GCC's precompiled headers, and
+# Parsing the standard library is about a tenth of the build. clang-tidy cannot read GCC's precompiled headers, and
 # the sanitizers' flags differ between files.
 function(kernlet_precompile target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT CMAKE_EXPORT_COMPILE_COMMANDS AND NOT KERNLET_SANITIZE)
