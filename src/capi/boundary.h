@@ -55,7 +55,7 @@ std::optional<T> unless_zero(T value) {
 
 // `make` gives what a handle holds.
 template <class Handle, class Make>
-kernlet_status create(Handle** handle, const Make& make) noexcept {
+kernlet_status create(Handle** handle, const Make& make) {
   return guarded([&] {
     given("the handle's address", handle) = nullptr;
     *handle = new Handle{make()};

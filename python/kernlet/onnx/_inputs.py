@@ -36,9 +36,10 @@ def _shape(argument: Any, sizes: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
     if any(len(axis) != 1 for axis in axes):
         example = "x".join(str(axis[0]) if len(axis) == 1 else "1" for axis in axes)
         named = [name for name, axis in zip(argument.shape, axes, strict=True) if name and len(axis) != 1]
+        flags = " ".join(f"--shape {name}=1" for name in dict.fromkeys(named))
         raise Error(
-            f"the input {argument.name} has shape {argument.shape}; give its sizes, as in --shape "
-            + (f"{named[0]}=1" if named else f"{argument.name}={example}")
+            f"the input {argument.name} has shape {argument.shape}; give its sizes, as in "
+            + (flags or f"--shape {argument.name}={example}")
         )
     return tuple(axis[0] for axis in axes)
 

@@ -47,7 +47,9 @@ void for_each_cache(long cpu, Visit visit) {
   const auto number = [&](int index, const char* name) {
     return std::strtoll(cache_line(cpu, index, name).data(), nullptr, 10);
   };
-  for (int index = 0; const int64_t level = number(index, "level"); ++index) {
+  for (int index = 0;; ++index) {
+    const int64_t level = number(index, "level");
+    if (level <= 0) return;
     visit(level, int64_t{number(index, "size")} << 10,
           std::max(1, count_cpus(cache_line(cpu, index, "shared_cpu_map"))));
   }
