@@ -77,7 +77,9 @@ def test_each_installed_header_stands_alone(static_prefix):
 
 def test_the_shared_library_exports_the_public_names_and_no_others(shared_prefix):
     text = re.sub(r"//.*|/\*(?s:.*?)\*/|#.*", "", "".join(path.read_text() for path in HEADERS))
-    functions = re.findall(r"^(?!.*\b(?:constexpr|typedef|using)\b)\w.*?(\w+|operator<<)\(", text, re.MULTILINE)
+    functions = re.findall(
+        r"^(?!.*\b(?:constexpr|typedef|using)\b)\w.*?(\w+|operator<<)\(", text, re.MULTILINE
+    )
     # Executor is all inline.
     declared = {*functions, *re.findall(r"^class KERNLET_API (\w+)", text, re.MULTILINE)} - {"Executor"}
     (library,) = shared_prefix.rglob("libkernlet.so")
