@@ -1,9 +1,9 @@
 #include "capi/boundary.h"
 
-#include "core/utf8_paths.h"
-
 #include <algorithm>
 #include <cstdio>
+
+#include "core/utf8_paths.h"
 
 namespace kernlet::capi {
 namespace {

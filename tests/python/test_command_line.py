@@ -15,16 +15,6 @@ from mambas import small_mamba
 from text_models import END, babbler, reciter, save_with_tokenizer
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return save_with_tokenizer(babbler(max_position_embeddings=10**6), tmp_path_factory.mktemp("babbler"))
-
-
-@pytest.fixture(scope="module")
-def model(folder):
-    return kernlet.LanguageModel(folder)
-
-
 def asking(text):
     return {"role": "user", "content": text}
 

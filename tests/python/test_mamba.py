@@ -1,5 +1,4 @@
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 import pytest
 
 import kernlet
-from command import run, shown
+from command import output_of, run, shown
 from comparisons import TOKENS, gaussian, logits_of, relative_error
 from kernlet import Error, LanguageModel
 from kernlet.bench.workloads.random_heads import flow_tensors, write_mamba_gguf
@@ -151,7 +150,5 @@ def test_the_example_feeds_a_flow_head_from_the_same_file(tmp_path):
     checkpoint = small_mamba()
     checkpoint.tensors |= flow_tensors(action=7, condition=64, hidden=32, time=16, layers=1)
     example = Path(__file__).parents[2] / "examples" / "mamba_flow.py"
-    lines = subprocess.check_output(
-        [sys.executable, example, checkpoint.save(tmp_path)], text=True
-    ).splitlines()
+    lines = output_of(sys.executable, example, checkpoint.save(tmp_path)).splitlines()
     assert len(set(lines)) == 5 and all(len(line.split()) == 7 for line in lines)

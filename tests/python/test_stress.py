@@ -16,20 +16,10 @@ from comparisons import TOKENS
 from kernlet.bench.workloads.random_heads import flow_tensors, save_tensors
 from mambas import small_mamba
 from policy_checkpoints import PolicyCheckpoint
-from text_models import GGUF_VOCABULARY, babbler, save_with_tokenizer
+from text_models import GGUF_VOCABULARY, babbler
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 MESSAGES = [{"role": "user", "content": "Why?"}]
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return save_with_tokenizer(babbler(max_position_embeddings=10**6), tmp_path_factory.mktemp("babbler"))
-
-
-@pytest.fixture(scope="module")
-def model(folder):
-    return kernlet.LanguageModel(folder)
 
 
 def reply_and_logits(model):
