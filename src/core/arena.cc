@@ -11,9 +11,10 @@ std::span<std::byte> Arena::allocate(int64_t bytes) {
 #if defined(KERNLET_SANITIZED)
   // A sanitizer sees where an allocation ends, but not where a piece of a slab does.
   const auto room = static_cast<size_t>(bytes + kAlignment);
-  slabs_.emplace_back(static_cast<std::byte*>(std::calloc(room, 1)), std::free);
-  if (slabs_.back() == nullptr) throw OutOfMemory(text_of("cannot allocate ", room >> 20, " MiB"));
-  return aligned_part({slabs_.back().get(), room}).first(static_cast<size_t>(bytes));
+  const std::shared_ptr<std::byte> slab(static_cast<std::byte*>(std::calloc(room, 1)), std::free);
+  if (slab == nullptr) throw OutOfMemory(text_of("cannot allocate ", room >> 20, " MiB"));
+  slabs_.push_back(slab);
+  return aligned_part({slab.get(), room}).first(static_cast<size_t>(bytes));
 #else
   // The untouched end of a slab costs no memory, but its last huge page does: 2 MB in 128 at worst.
   constexpr int64_t kSlabBytes = int64_t{128} << 20;
