@@ -97,6 +97,53 @@ TEST(Elementwise, ThreadsAndStreamingChangeNoBitOnEitherSideOfTheirThresholds) {
   }
 }
 
+TEST(Elementwise, EveryFunctionStreamsTheBitsThatItStores) {
+  const Dims shape{3, 1100}, padded{3, 1103};
+  Inputs inputs(0);
+  for (const DType dtype : {DType::f32, DType::f16, DType::f64, DType::i32, DType::i64}) {
+    const ConstView x = dense(inputs, shape, dtype), row = dense(inputs, {shape[1]}, dtype, 0, 9),
+                    flags = dense(inputs, shape, DType::boolean);
+    for (int index = 0; index < kFunctionCount; ++index) {
+      const auto function = static_cast<Function>(index);
+      const FunctionInfo& about = info(function);
+      if (about.takes == Takes::reals && !is_real(dtype)) continue;
+      const ConstView operands[] = {about.form == Form::choice ? flags : x, row, x};
+      const DType result = about.form == Form::comparison ? DType::boolean : dtype;
+      const int64_t size = element_bytes(result), cycles = about.cycles * (element_bytes(dtype) == 8 ? 3 : 1);
+      const View stored = dense(inputs, padded, result), streamed = dense(inputs, padded, result);
+      const auto run = [&](const View& out, int64_t threshold) {
+        const StreamingFrom streaming(threshold);
+        std::memset(out.data, 0, padded.product() * size);
+        evaluate(function, std::span(operands, arity(about.form)), slice(out, 1, 1, shape[1]),
+                 default_executor());
+      };
+      on_every_target([&] {
+        run(stored, INT64_MAX);
+        run(streamed, 0);
+        const bool streams = isa().starts_with("avx") && cycles <= (isa() == "avx512" && size >= 4 ? 7 : 3);
+        EXPECT_EQ(last_variant() == (size >= 4 ? "streamed" : "streamed-from-buffer"), streams)
+            << last_path();
+        EXPECT_EQ(std::memcmp(streamed.data, stored.data, padded.product() * size), 0) << last_path();
+      });
+    }
+  }
+}
+
+TEST(Elementwise, AnOutputOutOfAlignmentIsNotStreamed) {
+  constexpr int64_t kSize = 2000;
+  Inputs inputs(0);
+  const View x = dense(inputs, {kSize}), expected = dense(inputs, {kSize});
+  const View out(inputs.bytes(kSize * 4 + 1).data(), DType::f32, x.shape, x.strides);
+  ASSERT_NE(reinterpret_cast<uintptr_t>(out.data) % 4, 0);
+  const StreamingFrom streaming(0);
+  on_every_target([&] {
+    abs(x, expected);
+    abs(x, out);
+    EXPECT_EQ(last_variant(), "same");
+    EXPECT_EQ(std::memcmp(out.data, expected.data, kSize * 4), 0);
+  });
+}
+
 TEST(Elementwise, PrefetchesFromFourMegabytes) {
   constexpr int64_t kLeast = (4 << 20) / (2 * sizeof(float));
   Inputs inputs(5);

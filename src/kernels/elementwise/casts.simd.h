@@ -83,7 +83,7 @@ KERNLET_INLINE void convert_register(const std::byte* from, std::byte* to) {
 }
 
 template <class From, class To>
-void convert(const Lanes* inputs, std::byte* out, int64_t count, bool) {
+void convert(const Lanes* inputs, std::byte* out, int64_t count, Traffic) {
   const Lanes in = inputs[0];
   for (int64_t i = 0; i < count; i += native::kWidth)
     convert_register<From, To>(in.data + i * in.step, out + i * sizeof(To));

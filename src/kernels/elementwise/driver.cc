@@ -83,10 +83,11 @@ void require_operands(const char* operation, std::span<const ConstView> inputs, 
     require_apart_or_in_place(operation, input_name(index, inputs.size()), inputs[index], out);
 }
 
-// Streaming takes a copy from a buffer, which loses time where arithmetic is the limit. Only x86 has the
-// stores.
-bool is_bound_by_memory(int64_t cycles, Target target) {
-  return target >= Target::avx2_base && cycles <= (target >= Target::avx512_base ? 7 : 3);
+// Only x86 has streaming stores. Narrow results reach them through a buffer, whose copy does not overlap the
+// arithmetic: that costs exp a quarter on Zen 5.
+bool gains_by_streaming(int64_t cycles, DType result, Target target) {
+  const bool is_quick = target >= Target::avx512_base && element_bytes(result) >= kNarrowestStreamed;
+  return target >= Target::avx2_base && cycles <= (is_quick ? kMostStreamedCycles : 3);
 }
 
 // The most particular way in which any input is broadcast.
@@ -99,6 +100,13 @@ const char* broadcast_name(const Iteration& iteration, int inputs) {
     row |= plane.column_stride != 0 && plane.row_stride == 0 && iteration.rows() > 1;
   }
   return row && channel ? "outer" : channel ? "channel" : row ? "row" : scalar ? "scalar" : "same";
+}
+
+const char* path_name(const Program& program, const Iteration& iteration, int inputs) {
+  if (program.traffic() == Traffic::streamed) return "streamed";
+  if (program.traffic() == Traffic::streamed_from_buffer) return "streamed-from-buffer";
+  if (program.stages()) return "staged";
+  return program.traffic() == Traffic::prefetched ? "prefetched" : broadcast_name(iteration, inputs);
 }
 
 }  // namespace
@@ -132,19 +140,16 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
   bool transposes = false;
   for (int operand = 1; operand <= count && !transposes; ++operand)
     transposes = iteration.expose_transpose(operand);
-  // In place, the lines are in the cache already.
+  // In place, the lines are in the cache already. Elements out of alignment never start at a line.
   const bool may_stream = bytes >= streaming_threshold() && !in_place && !transposes &&
-                          is_bound_by_memory(cycles, target) &&
+                          reinterpret_cast<uintptr_t>(out.data) % element_bytes(out.dtype) == 0 &&
+                          gains_by_streaming(cycles, out.dtype, target) &&
                           iteration.columns() * element_bytes(out.dtype) >= kShortestStreamedRow;
   const Program program(iteration, count, steps, working, target,
                         may_stream                  ? Traffic::streamed
                         : bytes >= kPrefetchedBytes ? Traffic::prefetched
                                                     : Traffic::plain);
-  record_path(operation, type_name(working), program.target(),
-              program.streams()      ? "streamed"
-              : program.stages()     ? "staged"
-              : program.prefetches() ? "prefetched"
-                                     : broadcast_name(iteration, count));
+  record_path(operation, type_name(working), program.target(), path_name(program, iteration, count));
   if (elements == 0) return;
 
   const int team = team_size_moving(executor, bytes, elements / kLanes * cycles);

@@ -45,8 +45,8 @@ KERNLET_INLINE void store_sixteen_flags(std::byte* to, const Mask (&masks)[4]) {
 // Fetching inputs and output this many elements ahead gains a seventh on arrays in L3.
 constexpr int64_t kAhead = 512;
 
-template <class Apply, Form kForm, class T>
-void map(const Lanes* inputs, std::byte* out, int64_t count, bool prefetches) {
+template <class Apply, Form kForm, class T, bool kStreams>
+KERNLET_INLINE void map_steps(const Lanes* inputs, std::byte* out, int64_t count, bool prefetches) {
   // A step is a cache line of floats. On `portable` that only adds to the build, unless the work is light.
   constexpr bool kIsUnrolled = kParts <= 2 || (Apply::kIsLight && std::is_same_v<T, float>);
   constexpr int kWidth = kRegisterLanes<T>, kArity = arity(kForm), kRegisters = kIsUnrolled ? kParts : 1,
@@ -71,7 +71,9 @@ void map(const Lanes* inputs, std::byte* out, int64_t count, bool prefetches) {
     for (int r = 0; r < kRegisters; ++r) results[r] = result_at(r * kWidth);
     KERNLET_UNROLL
     for (int r = 0; r < kRegisters; ++r) {
-      if constexpr (kForm == Form::comparison && kRegisters == 4) {
+      if constexpr (kStreams) {
+        native::stream(out + r * native::kBytes, native::Ints(results[r]));
+      } else if constexpr (kForm == Form::comparison && kRegisters == 4) {
         if (r == 0) store_sixteen_flags(out, results);
       } else if constexpr (kForm == Form::comparison) {
         store_flags(out + r * kWidth,
@@ -81,13 +83,24 @@ void map(const Lanes* inputs, std::byte* out, int64_t count, bool prefetches) {
       }
     }
     if (prefetches) {
-      prefetch(out, kAhead * kOutSize);
+      if constexpr (!kStreams) prefetch(out, kAhead * kOutSize);
       KERNLET_UNROLL
       for (const Lanes& lanes : in) prefetch(lanes.data, lanes.step * (kAhead / kStep));
     }
     KERNLET_UNROLL
     for (Lanes& lanes : in) lanes.data += lanes.step;
   }
+}
+
+template <class Apply, Form kForm, class T>
+void map(const Lanes* inputs, std::byte* out, int64_t count, Traffic traffic) {
+  // A loop of its own, since the jumps of a shared one cost exp a quarter. Only AVX2 and AVX-512 have the
+  // stores.
+  if constexpr (kParts <= 2 && Apply::kMayStream && kForm != Form::comparison &&
+                sizeof(T) >= kNarrowestStreamed) {
+    if (traffic == Traffic::streamed) return map_steps<Apply, kForm, T, true>(inputs, out, count, true);
+  }
+  map_steps<Apply, kForm, T, false>(inputs, out, count, traffic != Traffic::plain);
 }
 
 template <class Apply, Form kForm, class... T>
@@ -104,6 +117,7 @@ consteval void add_function(MapLoop* loops) {
 #define KERNLET_FUNCTION(name, form, takes, cycles)                                 \
   struct Apply_##name {                                                             \
     static constexpr bool kIsLight = is_light(Form::form, cycles);                  \
+    static constexpr bool kMayStream = (cycles) <= kMostStreamedCycles;             \
     KERNLET_INLINE static auto to(auto... x) { return KERNLET_TARGET::name(x...); } \
   };
 #include "kernels/elementwise/functions.inc"

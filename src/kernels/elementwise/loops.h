@@ -13,12 +13,17 @@ struct Lanes {
   int64_t step;  // the bytes of an element, or 0
 };
 
-// `count` is a multiple of 16.
-using MapLoop = void (*)(const Lanes* inputs, std::byte* out, int64_t count, bool prefetches);
+// How a map treats the caches. The last two prefetch too, and CopyLoops::finish_streaming() has to follow
+// them.
+enum class Traffic : uint8_t { plain, prefetched, streamed, streamed_from_buffer };
 
-// How a map treats the caches. After `streamed`, which prefetches too, CopyLoops::finish_streaming() has to
-// follow.
-enum class Traffic : uint8_t { plain, prefetched, streamed };
+// A function's results of this size fill whole registers, so its loop can stream them itself.
+inline constexpr int64_t kNarrowestStreamed = 4;
+// Past this many cycles for 16 floats, even AVX-512 does not wait for memory.
+inline constexpr int64_t kMostStreamedCycles = 7;
+
+// `count` is a multiple of 16. To be `streamed`, `out` is at the start of a cache line.
+using MapLoop = void (*)(const Lanes* inputs, std::byte* out, int64_t count, Traffic traffic);
 
 inline constexpr int kTypeCount = static_cast<int>(DType::boolean) + 1;
 

@@ -10,8 +10,8 @@ using native::kBytes;
 
 // From this length on, a row repays the extra partial vector that aligns its stores.
 constexpr int64_t kAlignedLength = 1024;
-// Streamed results wait in a buffer of this size. With a larger one, the arithmetic and the stores overlap
-// less.
+// Results that a loop cannot stream itself wait in a buffer of this size. With a larger one, the arithmetic
+// and the stores overlap less.
 constexpr int64_t kStreamedBytes = 1024;
 
 // 16 elements of any type.
@@ -32,7 +32,7 @@ struct Held {
       held[i].part[at / kBytes] = at < bytes ? load_bytes(inputs[i].data + at, bytes - at) : native::Ints{};
     padded[i].data = reinterpret_cast<const std::byte*>(&held[i]);
   }
-  loop(padded, reinterpret_cast<std::byte*>(&result), kLanes, false);
+  loop(padded, reinterpret_cast<std::byte*>(&result), kLanes, Traffic::plain);
   for (int64_t at = 0; at < length * out_size; at += kBytes)
     store_bytes(out + at, result.part[at / kBytes], length * out_size - at);
 }
@@ -44,7 +44,7 @@ struct Cursor {
   Lanes inputs[kCount];
   std::byte* out;
   int64_t out_size;
-  bool prefetches;
+  Traffic traffic;
 
   KERNLET_INLINE void skip(int64_t length) {
     KERNLET_UNROLL
@@ -54,7 +54,7 @@ struct Cursor {
 
   KERNLET_INLINE void map(int64_t length) {
     const int64_t whole = length & -int64_t{kLanes};
-    loop(inputs, out, whole, prefetches);
+    loop(inputs, out, whole, traffic);
     skip(whole);
     if (whole == length) return;
     map_part(loop, inputs, kCount, out, out_size, length - whole);
@@ -62,9 +62,9 @@ struct Cursor {
   }
 
   // `out` is at the start of a cache line.
-  KERNLET_INLINE void stream(int64_t length) {
+  KERNLET_INLINE void stream_from_buffer(int64_t length) {
     native::Ints buffer[kStreamedBytes / kBytes];
-    loop(inputs, reinterpret_cast<std::byte*>(buffer), length, prefetches);
+    loop(inputs, reinterpret_cast<std::byte*>(buffer), length, Traffic::prefetched);
     for (int64_t at = 0; at < length * out_size; at += kBytes) native::stream(out + at, buffer[at / kBytes]);
     skip(length);
   }
@@ -77,7 +77,7 @@ KERNLET_INLINE bool is_one_run(const Matrix& plane, int64_t columns) {
 template <int kCount>
 void map_rows(MapLoop loop, const Matrix* const* given, const Matrix& out, int64_t rows, int64_t columns,
               Traffic traffic) {
-  const bool streams = traffic == Traffic::streamed;
+  const bool buffers = traffic == Traffic::streamed_from_buffer;
   Matrix inputs[kCount];
   int64_t sizes[kCount];
   bool merges = is_one_run(out, columns);
@@ -95,7 +95,7 @@ void map_rows(MapLoop loop, const Matrix* const* given, const Matrix& out, int64
   const int64_t out_size = element_bytes(out.dtype);
   const int size_bits = __builtin_ctzll(out_size);
   Held held[kCount];
-  Cursor<kCount> cursor{loop, {}, nullptr, out_size, traffic != Traffic::plain};
+  Cursor<kCount> cursor{loop, {}, nullptr, out_size, buffers ? Traffic::prefetched : traffic};
   for (int64_t row = 0; row < rows; ++row) {
     KERNLET_UNROLL
     for (int i = 0; i < kCount; ++i) {
@@ -108,17 +108,17 @@ void map_rows(MapLoop loop, const Matrix* const* given, const Matrix& out, int64
     }
     cursor.out = out.data + row * out.row_stride * out_size;
     int64_t left = columns;
-    if (left >= kAlignedLength || streams) {
+    if (left >= kAlignedLength || traffic >= Traffic::streamed) {
       const int64_t head = smaller(
           left, static_cast<int64_t>(-reinterpret_cast<uintptr_t>(cursor.out) % kCacheLine) >> size_bits);
       cursor.map(head);
       left -= head;
     }
     for (int64_t length = 0;
-         streams &&
+         buffers &&
          (length = smaller(kStreamedBytes >> size_bits, left & -larger(kLanes, kCacheLine >> size_bits))) > 0;
          left -= length)
-      cursor.stream(length);
+      cursor.stream_from_buffer(length);
     cursor.map(left);
   }
 }

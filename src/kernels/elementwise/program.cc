@@ -63,6 +63,8 @@ Program::Program(const Iteration& iteration, int inputs, std::span<const ChainSt
   Instruction& last = instructions_[instruction_count_ - 1];
   last.out = 0;
   if (streams() && last.action == Action::copy) traffic_ = Traffic::prefetched;
+  if (streams() && (last.action == Action::cast || element_bytes(values_[0].dtype) < kNarrowestStreamed))
+    traffic_ = Traffic::streamed_from_buffer;
   stages_ = instruction_count_ > std::max<int>(1, static_cast<int>(steps.size()));
   assign_buffers();
 }
@@ -93,8 +95,9 @@ int Program::emit(Action action, MapLoop loop, std::span<const int> inputs, DTyp
 
 int Program::cast(int value, DType dtype) {
   if (values_[value].dtype == dtype) return value;
-  return emit(Action::map, maps_.casts.loops[static_cast<int>(values_[value].dtype)][static_cast<int>(dtype)],
-              {&value, 1}, dtype);
+  return emit(Action::cast,
+              maps_.casts.loops[static_cast<int>(values_[value].dtype)][static_cast<int>(dtype)], {&value, 1},
+              dtype);
 }
 
 // A buffer is free again once its value has been read for the last time.

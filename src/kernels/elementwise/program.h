@@ -18,8 +18,7 @@ class Program {
   int64_t block_elements() const { return buffers_ == 0 ? 0 : buffer_bytes() / widest_; }
   // Whether any operand is copied or cast on its way.
   bool stages() const { return stages_; }
-  bool prefetches() const { return traffic_ == Traffic::prefetched; }
-  bool streams() const { return traffic_ == Traffic::streamed; }
+  Traffic traffic() const { return traffic_; }
   Target target() const { return maps_.target; }
 
   // False if an integer was divided by zero.
@@ -29,7 +28,7 @@ class Program {
   static constexpr int kMaxInstructions = 2 * Iteration::kMaxOperands + kMaxChainSteps + 1;
   static constexpr int kMaxValues = Iteration::kMaxOperands + kMaxInstructions;
 
-  enum class Action : uint8_t { map, divide_integers, copy };
+  enum class Action : uint8_t { map, divide_integers, cast, copy };
 
   struct Instruction {
     Action action;
@@ -48,6 +47,7 @@ class Program {
     int buffer;
   };
 
+  bool streams() const { return traffic_ >= Traffic::streamed; }
   int64_t buffer_bytes() const;
   bool loops_can_reach(int operand) const;
   int emit(Action action, MapLoop loop, std::span<const int> inputs, DType dtype);
