@@ -83,15 +83,20 @@ TEST(Elementwise, ThreadsAndStreamingChangeNoBitOnEitherSideOfTheirThresholds) {
     on_every_target([&] {
       LentExecutor alone(1);
       evaluate(function, std::array<ConstView, 1>{x}, expected, alone);
-      const StreamingFrom streaming(8 * int64_t{100'001});
+      const bool may_stream = function == Function::abs ? isa().starts_with("avx") : isa() == "avx512";
+      // Several threads stream from five quarters of this, which is 100,001 floats in and out.
+      const StreamingFrom streaming(640'006);
       for (const int64_t size :
            {threshold - 1, threshold, int64_t{65'535}, int64_t{65'536}, int64_t{100'000}, int64_t{100'001}}) {
         std::memset(out.data, 0xff, kMost * sizeof(float));
         run(size, pool);
-        const bool may_stream = function == Function::abs ? isa().starts_with("avx") : isa() == "avx512";
         EXPECT_EQ(last_variant(), size > 100'000 && may_stream ? "streamed" : "same");
         EXPECT_EQ(std::memcmp(out.data, expected.data, size * sizeof(float)), 0) << size;
         EXPECT_TRUE(std::isnan(static_cast<float*>(out.data)[size]));
+      }
+      for (const int64_t size : {80'000, 80'001}) {
+        run(size, alone);
+        EXPECT_EQ(last_variant(), size > 80'000 && may_stream ? "streamed" : "same");
       }
     });
   }

@@ -140,8 +140,11 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
   bool transposes = false;
   for (int operand = 1; operand <= count && !transposes; ++operand)
     transposes = iteration.expose_transpose(operand);
+  const int team = team_size_moving(executor, bytes, elements / kLanes * cycles);
+  // Two threads fill the path to memory, so for them a cache that holds most of the arrays is still faster.
+  const bool overflows_cache = (team > 1 ? bytes - bytes / 5 : bytes) >= streaming_threshold();
   // In place, the lines are in the cache already. Elements out of alignment never start at a line.
-  const bool may_stream = bytes >= streaming_threshold() && !in_place && !transposes &&
+  const bool may_stream = overflows_cache && !in_place && !transposes &&
                           reinterpret_cast<uintptr_t>(out.data) % element_bytes(out.dtype) == 0 &&
                           gains_by_streaming(cycles, out.dtype, target) &&
                           iteration.columns() * element_bytes(out.dtype) >= kShortestStreamedRow;
@@ -152,7 +155,6 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
   record_path(operation, type_name(working), program.target(), path_name(program, iteration, count));
   if (elements == 0) return;
 
-  const int team = team_size_moving(executor, bytes, elements / kLanes * cycles);
   const int64_t limit = program.block_elements();
   BlockShape shape = iteration.block_of(limit > 0 ? limit : shared_block_elements(elements, team));
   if (transposes && shape.columns > kTransposedColumns && limit > 0)
