@@ -30,7 +30,7 @@ class Block {
         column_(column),
         rows_(smaller(plan.block_rows, problem.m - row)),
         columns_(smaller(plan.block_columns, problem.n - column)),
-        sums_columns_(needs_column_sums(problem)),
+        sums_columns_(needs_column_sums(problem) && !problem.constant_b),
         has_b_zeros_(problem.is_integer() &&
                      (problem[kB].dtype == DType::u8 || problem[kBZero].data != nullptr)),
         in_out_(sums_in_out(problem, plan)) {
@@ -163,7 +163,13 @@ class Block {
   ZeroPoints zero_points(int64_t row) const {
     if (!problem_.is_integer()) return {};
     return {scratch_.row_zeros + row, scratch_.row_sums + row, has_b_zeros_ ? scratch_.column_zeros : nullptr,
-            sums_columns_ ? reinterpret_cast<const uint32_t*>(scratch_.sums) : nullptr};
+            column_sums()};
+  }
+
+  const uint32_t* column_sums() const {
+    if (sums_columns_) return reinterpret_cast<const uint32_t*>(scratch_.sums);
+    if (!needs_column_sums(problem_)) return nullptr;
+    return constant_column_sums(problem_[kB].data, problem_.k, problem_.n) + column_;
   }
 
   void load_zero_points() const {

@@ -1,8 +1,34 @@
+#include <algorithm>
+
 #include "core/arena.h"
 #include "kernels/matmul/arguments.h"
 #include "kernels/matmul/plan.h"
 
 namespace kernlet {
+namespace {
+
+int64_t panels_bytes(DType dtype, int64_t depth, int64_t columns) {
+  return ceil_div(columns, kConstantPanelColumns) * constant_panels(nullptr, dtype, depth).panel_bytes;
+}
+
+// A panel's bytes are signed, and a step of it holds four of each column in turn.
+void sum_panel(const std::byte* panel, int64_t depth, uint32_t* sums) {
+  constexpr int64_t kStepBytes = 4 * kConstantPanelColumns;
+  const auto* step = reinterpret_cast<const int8_t*>(panel);
+  uint32_t parts[kStepBytes] = {};
+  for (int64_t left = depth; left >= 4; left -= 4, step += kStepBytes) {
+    for (int64_t i = 0; i < kStepBytes; ++i) parts[i] += static_cast<uint32_t>(step[i]);
+  }
+  std::fill_n(sums, kConstantPanelColumns, 0);
+  for (int64_t i = 0; i < kStepBytes; ++i)
+    sums[i / 4] += parts[i] + (i % 4 < depth % 4 ? static_cast<uint32_t>(step[i]) : 0);
+}
+
+}  // namespace
+
+uint32_t* constant_column_sums(std::byte* data, int64_t depth, int64_t columns) {
+  return reinterpret_cast<uint32_t*>(data + panels_bytes(DType::i8, depth, columns));
+}
 
 Panels constant_panels(std::byte* data, DType dtype, int64_t depth) {
   const int64_t size = element_bytes(dtype), step_values = size == 1 ? 4 : 1;
@@ -16,8 +42,8 @@ int64_t PackedMatrix::storage_bytes(DType dtype, int64_t rows, int64_t columns) 
           "PackedMatrix: shape ", Dims{rows, columns},
           "; expected sizes of 0 or more, and at most 2^48 elements");
   if (rows == 0 || columns == 0) return kAlignment;
-  return ceil_div(columns, kConstantPanelColumns) * constant_panels(nullptr, dtype, rows).panel_bytes +
-         kAlignment;
+  const int64_t sums = element_bytes(dtype) == 1 ? round_up(columns, kConstantPanelColumns) : 0;
+  return panels_bytes(dtype, rows, columns) + sums * int64_t{sizeof(uint32_t)} + kAlignment;
 }
 
 PackedMatrix::PackedMatrix(const ConstView& b, std::span<std::byte> storage, Executor& executor)
@@ -44,6 +70,14 @@ PackedMatrix::PackedMatrix(const ConstView& b, std::span<std::byte> storage, Exe
                    math.pack_constant(source.from(row, column), smaller(kSide, rows_ - row),
                                       smaller(kSide, columns_ - column), to);
                  }
+               });
+  if (element_bytes(dtype_) != 1 || rows_ == 0) return;
+  uint32_t* sums = constant_column_sums(data_.get(), rows_, columns_);
+  parallel_for(executor, team_size(executor, rows_ * columns_), ceil_div(columns_, kConstantPanelColumns),
+               [&](int64_t begin, int64_t end, int) {
+                 for (int64_t panel = begin; panel < end; ++panel)
+                   sum_panel(panels.data + panel * panels.panel_bytes, rows_,
+                             sums + panel * kConstantPanelColumns);
                });
 }
 

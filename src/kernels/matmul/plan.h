@@ -51,7 +51,8 @@ const Arithmetic& arithmetic_for(DType dtype);
 
 // Whether sums can be kept in `out` itself.
 bool sums_in_out(const Problem& problem, const Plan& plan);
-// Whether an integer product has to sum B's columns, as a row of ones above A does.
+// Whether an integer product needs the sums of B's columns. Unless B is a constant, a row of ones above A
+// gives them.
 bool needs_column_sums(const Problem& problem);
 
 }  // namespace kernlet

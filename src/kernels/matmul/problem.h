@@ -58,5 +58,7 @@ struct Batch {
 
 // The bytes of a PackedMatrix [depth, any] of `dtype`.
 Panels constant_panels(std::byte* data, DType dtype, int64_t depth);
+// The sums of a byte constant's columns, which follow its panels. They save a product the row of ones.
+uint32_t* constant_column_sums(std::byte* data, int64_t depth, int64_t columns);
 
 }  // namespace kernlet
