@@ -13,7 +13,7 @@ from command import run
 from kernlet.bench import figures, floors, results, suite, table
 from kernlet.bench.case import KERNLET, CannotRun, Case
 from kernlet.bench.peers import accelerate
-from kernlet.bench.processes import peer_ceiling
+from kernlet.bench.processes import Processes, peer_ceiling
 from kernlet.bench.runner import Runner
 from kernlet.bench.workloads import matmul
 from kernlet.cli.bench_run import _rerun_misses
@@ -131,6 +131,13 @@ def test_a_flagged_case_also_has_the_ratio_of_its_fastest_samples(tmp_path):
 )
 def test_peers_are_held_to_a_ceiling_and_kept_off_amx(variant, asked, flags, expected):
     assert peer_ceiling(variant, asked, set(flags.split())) == expected
+
+
+@pytest.mark.parametrize("on_gpu", [False, True])
+def test_the_host_does_not_label_the_peers_of_a_gpu(tmp_path, monkeypatch, on_gpu):
+    monkeypatch.setattr("kernlet.bench.processes.proc_field", lambda *_: "avx amx_tile")
+    monkeypatch.setenv("KERNLET_IK_LLAMA_BENCH", __file__)  # a peer that nothing can hold
+    assert Processes("portable", tmp_path, on_gpu).job("describe", "ik_llama.cpp")["held"] == on_gpu
 
 
 def test_the_suites_have_their_cases():

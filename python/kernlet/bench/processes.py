@@ -30,9 +30,11 @@ _UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
 class Processes:
-    def __init__(self, isa: str | None, scratch: Path) -> None:
+    def __init__(self, isa: str | None, scratch: Path, on_gpu: bool = False) -> None:
         self.scratch = scratch
         self._isa: str | None = None
+        self.hold: str | None = None
+        self.reports_amx = False
         self.host = self.own_job("describe")
         flags = {*(proc_field("cpuinfo", "flags") or "").split(), *self.host["available_isas"]}
         # Only peers on x86 have settings that hold them to a target.
@@ -43,7 +45,9 @@ class Processes:
         if fault := self.host.get("cannot_run"):
             raise Error(fault.replace("KERNLET_MAX_ISA", "--isa") if isa else fault)
         del self.host["threads"]  # each case has its own
-        self.hold, self.reports_amx = peer_ceiling(self.host["isa_variant"], bool(self._isa), flags)
+        # The host's instructions do not bear on a GPU's cases, and an unheld peer would waive their floors.
+        if not on_gpu:
+            self.hold, self.reports_amx = peer_ceiling(self.host["isa_variant"], bool(self._isa), flags)
 
     def job(self, kind: str, contestant: str, threads: int = 1, **details: Any) -> dict[str, Any]:
         # NumPy's BLAS would start spinning threads of its own in every worker.

@@ -18,10 +18,14 @@ from kernlet.bench.suite import Suite
 from kernlet.cli.terminal import note, progress_bar, write
 
 
+def _is_on_gpu(suites: dict[str, Suite]) -> bool:
+    return any(case.device == "cuda" for each in suites.values() for case in each.cases)
+
+
 def _describe_run(processes: Processes, suites: dict[str, Suite], dedicated: bool) -> dict[str, Any]:
     host = processes.host
     note(f"{host['cpu']}, {host['isa_variant']}")
-    if any(case.device == "cuda" for each in suites.values() for case in each.cases):
+    if _is_on_gpu(suites):
         if "unavailable" in host["cuda"]:
             raise Error(f"cuda: {host['cuda']['unavailable']}")
         note(host["cuda"]["name"])
@@ -75,7 +79,7 @@ def _write_reports(run: dict[str, Any], verdicts: list[floors.Verdict], path: Pa
 def run_suites(suites: dict[str, Suite], path: Path, isa: str | None, gate: bool, dedicated: bool) -> None:
     total = sum(len(each.cases) for each in suites.values())
     with tempfile.TemporaryDirectory() as scratch:
-        processes = Processes(isa, Path(scratch))
+        processes = Processes(isa, Path(scratch), _is_on_gpu(suites))
         run = _describe_run(processes, suites, dedicated)
         runner = Runner(
             processes,
