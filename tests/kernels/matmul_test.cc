@@ -156,6 +156,15 @@ TEST_P(Products, ARowOrTwoPrefetchALargeConstantWhereTheCpuGainsByIt) {
   streams_best_unaided() = of_this_cpu;
 }
 
+// Each height of tile, with tails of a panel and of a slice, and past a chunk of rows and a block of columns.
+TEST_P(Products, SeveralSweepsWalkThePanelsOfALargeConstant) {
+  const bool walks = isa() == "avx2" && GetParam() == DType::f32;
+  for (const Shape shape : {Shape{7, 257, 259}, {11, 530, 130}, {16, 41, 1603}, {50, 300, 261}}) {
+    check(shape, Layout::rows, Layout::rows, true);
+    EXPECT_EQ(path_kind(), walks ? "prepacked-walk" : "prepacked");
+  }
+}
+
 TEST_P(Products, EveryPairOfLayouts) {
   for (const Shape shape :
        {Shape{1, 37, 70}, {2, 35, 41}, {13, 18, 110}, {37, 1, 67}, {35, 2, 70}, {34, 19, 21}}) {

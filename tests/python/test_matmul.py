@@ -134,6 +134,8 @@ def test_constants_halves_and_bytes_take_their_paths(target):
     square = np.ones((100, 100), np.float32)
     kernlet.matmul(square, kernlet.PackedMatrix(square))
     assert kernlet.last_path() == f"gemm/f32/{target}/prepacked"
+    kernlet.matmul(np.ones((16, 256), np.float32), kernlet.PackedMatrix(np.ones((256, 256), np.float32)))
+    assert kernlet.last_path() == f"gemm/f32/{target}/prepacked{'-walk' if target == 'avx2' else ''}"
     kernlet.matmul(square.astype(np.float16), square.astype(np.float16))
     assert kernlet.last_path() == f"gemm/f16/{target}/packed"
     kernlet.matmul(square.astype(ml_dtypes.bfloat16), square.astype(ml_dtypes.bfloat16))

@@ -129,6 +129,27 @@ class Block {
       tiles.next_a = plan_.prefetches ? next_chunk_of_a(row, k + done, tiles.depth) : Lookahead{};
       tiles.b_ahead = plan_.prefetches && row == 0 ? distance_to_next(b, k + done) : 0;
       if (plan_.prefetches_along_rows) tiles.b_ahead = kNextTileBytes;
+      if (plan_.walks_panels && row == 0) {
+        walk_panels(tiles, k);
+      } else {
+        plan_.multiply(tiles);
+      }
+    }
+  }
+
+  void walk_panels(const Tiles& whole, int64_t k) const {
+    const bool is_last_slice = k + whole.depth == problem_.k;
+    Tiles tiles = whole;
+    tiles.b_ahead = 0;
+    for (int64_t column = 0; column < columns_; column += kConstantPanelColumns) {
+      tiles.b.data = whole.b.at(0, column, sizeof(float));
+      tiles.sums = whole.sums + column * sizeof(float);
+      tiles.columns = smaller(kConstantPanelColumns, columns_ - column);
+      const bool is_last_panel = column + tiles.columns == columns_;
+      // Then comes the first panel's next slice or, right behind the last slice, the next block.
+      tiles.next_panel = !is_last_panel ? tiles.b.data + whole.b.panel_bytes
+                                        : (is_last_slice ? tiles.b : whole.b).at(whole.depth, 0, 0);
+      tiles.next_a = is_last_panel ? whole.next_a : Lookahead{};
       plan_.multiply(tiles);
     }
   }

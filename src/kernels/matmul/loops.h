@@ -35,6 +35,8 @@ struct Tiles {
   // Whether even a row or two prefetch the panels of a constant.
   bool aids_streams = false;
   bool unsigned_b;  // of bytes that are read in place
+  // The next panel of a constant, which AVX2's f32 tiles prefetch evenly over this one. It is as deep.
+  const std::byte* next_panel = nullptr;
 };
 
 // Integer products are of u8 (on NEON, s8) by s8, so an operand of the other sign is shifted by 128, along

@@ -42,6 +42,9 @@ constexpr int64_t kUncachedBytes = int64_t{16} << 20;
 // long. Types that need no widening gain nothing.
 constexpr int64_t kAidedSlice = 2048;
 
+// A model's constants come from DRAM even if each is small. A smaller one is too few panels to gain.
+constexpr int64_t kWalkedBytes = int64_t{256} << 10;
+
 constexpr int64_t kColumnsThatRepayPacking = 256;
 
 constexpr int64_t kMinPartDepth = 1024;
@@ -169,6 +172,13 @@ bool suits_short_dots(const Plan& plan, const Problem& p) {
          p.m <= kSkinnyColumns;
 }
 
+// Otherwise the first tiles wait for all of a slice of B, and memory idles during the rest. From DRAM on Zen
+// 3, this gains half at 16 rows and 5% at 128.
+bool suits_panel_walk(const Problem& p, Target target) {
+  return (target == Target::avx2_base || target == Target::avx2_vnni) && p[kB].dtype == DType::f32 &&
+         p.m > kOneSweepRows && p.k * p.n * element_bytes(DType::f32) >= kWalkedBytes;
+}
+
 void choose_kernel(Plan& plan, const Problem& p, bool threads_share_b) {
   const Arithmetic& plain = arithmetic_for(p[kA].dtype);
   const Arithmetic* pairs = bf16_dot(p[kA].dtype);
@@ -190,6 +200,7 @@ void choose_kernel(Plan& plan, const Problem& p, bool threads_share_b) {
       plan.aids_streams = plan.prefetches && p.m <= 2 && element_bytes(p[kB].dtype) == 2 &&
                           math.target >= Target::avx512_base && !streams_best_unaided();
       if (plan.aids_streams) plan.slice = plan.slab = kAidedSlice;
+      plan.walks_panels = suits_panel_walk(p, math.target);
       break;
     case BSource::packed_here: plan.multiply = math.packed; break;
     case BSource::columns_in_place:
@@ -231,6 +242,7 @@ bool revisits_sums(const Problem& p, const Plan& plan) {
 
 const char* name_path(const Plan& plan, const Problem& p, bool few_columns, int64_t products) {
   if (p.visitor != nullptr) return "prepacked-chain";
+  if (plan.walks_panels) return "prepacked-walk";
   if (p.constant_b) return plan.aids_streams ? "prepacked-aided" : "prepacked";
   if (plan.part < p.k && is_deep(p)) return "deep";
   if (products > 1 && p.m * p.n * p.k <= 128 * 128 * 128) return "batched";

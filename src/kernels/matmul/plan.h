@@ -30,6 +30,7 @@ struct Plan {
   bool prefetches;
   bool prefetches_along_rows;  // of a B in place
   bool aids_streams = false;   // as in Tiles
+  bool walks_panels;           // of a constant: the first rows finish each one before the next
   bool resumes_slabs;          // rather than adding each to the sums
   int64_t slice;               // of K: what is packed at a time
   int64_t slab;                // of a slice: what one call of the kernel takes

@@ -56,6 +56,22 @@ class Prefetcher {
   int64_t offset_ = 0;
 };
 
+// Prefetches two lines for every four steps of a tile, spaced so that all the tiles on one panel cover the
+// next. Fetching a tile's share at its start would overflow the miss buffers.
+struct Trickle {
+  const std::byte* next = nullptr;
+  int64_t apart = 0;
+
+  KERNLET_INLINE void fetch() {
+    prefetch(next, 0);
+    prefetch(next, apart);
+    next += 2 * apart;
+  }
+};
+
+template <class Math>
+inline constexpr bool kTrickles = native::kBytes == 32 && std::is_same_v<typename Math::BStep, float>;
+
 // sums[r][c] += a(r) * b(c), holding the shorter side in registers. Words are concealed, or GCC loads them
 // again for each use.
 template <class Math, int kRows, int kColumns, class Sums, class A, class B>
@@ -95,7 +111,7 @@ KERNLET_INLINE void outer_product(Sums (&sums)[kRows][kColumns], A a, B b) {
 // overlaps the first. A wide tile may span panels.
 template <class Math, int kRows, int kRegisters, int kPanels = 1>
 KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte* b, std::byte* out,
-                         int64_t count, int64_t b_ahead) {
+                         int64_t count, int64_t b_ahead, Trickle* trickle = nullptr) {
   using Sum = typename Math::Sum;
   using AStep = typename Math::AStep;
   constexpr int kWidth = kRegisterLanes<Sum>;
@@ -182,6 +198,14 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
   if constexpr (kUnroll == 4 && kStepBytes > 128) {
     for (; b_ahead == 0 && left >= kUnroll; left -= kUnroll) advance.template operator()<kUnroll, false>();
   }
+  if constexpr (kTrickles<Math> && kRows > 2 && kRegisters == 2) {
+    Trickle held = *trickle;
+    for (; held.apart != 0 && left >= 4; left -= 4) {
+      held.fetch();
+      advance.template operator()<4, true>();
+    }
+    *trickle = held;
+  }
   for (; left >= kUnroll; left -= kUnroll) advance.template operator()<kUnroll, kPrefetches>();
   for (; kUnroll > 1 && left > 0; --left) advance.template operator()<1, false>();
 
@@ -193,7 +217,7 @@ KERNLET_INLINE void tile(const Tiles& tiles, const std::byte* a, const std::byte
 
 // kRows rows by all the columns. A's rows stay in L1 while B passes.
 template <class Math, int kRows>
-[[gnu::noinline]] void sweep(const Tiles& tiles, int64_t row, Prefetcher& prefetcher) {
+[[gnu::noinline]] void sweep(const Tiles& tiles, int64_t row, Prefetcher& prefetcher, Trickle& trickle) {
   constexpr int kWidth = kRegisterLanes<typename Math::Sum>;
   const std::byte* a = tiles.a + row * tiles.a_stride;
   // Otherwise B is in L1, or in L2 and a few steps ahead is enough. More rows of a B in place would push
@@ -257,7 +281,7 @@ template <class Math, int kRows>
       }
     }
     if (left > kWidth) {
-      tile<Math, kRows, 2>(tiles, a, b, out, left, b_ahead);
+      tile<Math, kRows, 2>(tiles, a, b, out, left, b_ahead, &trickle);
       column += 2 * kWidth;
     } else {
       tile<Math, kRows, 1>(tiles, a, b, out, left, b_ahead);
@@ -275,6 +299,10 @@ template <class Math>
 void multiply_tiles(const Tiles& tiles) {
   constexpr int kWidth = kRegisterLanes<typename Math::Sum>;
   Prefetcher prefetcher(tiles.next_a, ceil_div(tiles.rows, kTileRows) * ceil_div(tiles.columns, 2 * kWidth));
+  Trickle trickle;
+  // A sweep is two tiles, and so fetches once for each step of the next panel.
+  if (kTrickles<Math> && tiles.next_panel != nullptr)
+    trickle = {tiles.next_panel, ceil_div(tiles.b.step_bytes, ceil_div(tiles.rows, kTileRows))};
   int64_t row = 0;
   // A constant's panel is only two AVX-512 registers wide, which leaves room for twice the rows. That loads
   // more for each product, so it is for a lone panel, and for half types, which it widens half as often.
@@ -282,23 +310,23 @@ void multiply_tiles(const Tiles& tiles) {
     const bool suits = tiles.b.columns == kConstantPanelColumns &&
                        (tiles.columns < 2 * kConstantPanelColumns || sizeof(typename Math::BStep) == 2);
     for (; suits && row + 2 * kTileRows <= tiles.rows; row += 2 * kTileRows)
-      sweep<Math, 2 * kTileRows>(tiles, row, prefetcher);
+      sweep<Math, 2 * kTileRows>(tiles, row, prefetcher, trickle);
   }
   if constexpr (Math::kStepValues == 1 && kPrefersTallTiles) {
     const bool suits = tiles.b.columns == 3 * kWidth || !tiles.b.padded;
     // Up to 12 rows that are left make two even tiles.
     for (; suits && (tiles.rows - row == kTallTileRows || tiles.rows - row > 2 * kTileRows);
          row += kTallTileRows)
-      sweep<Math, kTallTileRows>(tiles, row, prefetcher);
+      sweep<Math, kTallTileRows>(tiles, row, prefetcher, trickle);
   } else if constexpr (Math::kStepValues == 1 && kTileFits<Math, kTallTileRows, 3>) {
     const int64_t left = tiles.rows - row;
     const bool suits = tiles.b.columns != 4 * kWidth && left < 5 * kTallTileRows && left % kTallTileRows == 0;
     for (; suits && row < tiles.rows; row += kTallTileRows)
-      sweep<Math, kTallTileRows>(tiles, row, prefetcher);
+      sweep<Math, kTallTileRows>(tiles, row, prefetcher, trickle);
   }
   while (row < tiles.rows) {
     const int64_t rows = next_group(tiles.rows - row, kTileRows);
-    with_constant<kTileRows>(rows, [&]<int kRows>() { sweep<Math, kRows>(tiles, row, prefetcher); });
+    with_constant<kTileRows>(rows, [&]<int kRows>() { sweep<Math, kRows>(tiles, row, prefetcher, trickle); });
     row += rows;
   }
 }
