@@ -52,10 +52,10 @@ FAMILIES = [
         {"w": B[:40]},
         lambda: kernlet.group_norm(X, 4, B[:40], B[:40], 0.25),
     ),
-    ("Gelu(x)", X, {}, lambda: kernlet.gelu(X)),
+    ("Gelu(x)", LARGE, {}, lambda: kernlet.gelu(LARGE)),
     ("com.microsoft.BiasGelu(x, b)", X, {"b": ROW}, lambda: kernlet.bias_gelu(X, ROW)),
-    ("Sigmoid(x)", X.astype(float), {}, lambda: kernlet.sigmoid(X.astype(float))),
-    ("Exp(x)", X, {}, lambda: kernlet.exp(X)),
+    ("Sigmoid(x)", LARGE.astype(float), {}, lambda: kernlet.sigmoid(LARGE.astype(float))),
+    ("Exp(x)", LARGE, {}, lambda: kernlet.exp(LARGE)),
     ("Div(b, x)", LARGE, {"b": ROW[0]}, lambda: kernlet.divide(ROW[:1], LARGE)),
     ("Mul(x, b)", LARGE, {"b": ROW}, lambda: kernlet.multiply(LARGE, ROW)),
     ("Greater(x, b)", LARGE, {"b": ROW}, lambda: kernlet.greater(LARGE, ROW)),
@@ -106,7 +106,7 @@ def test_a_short_row_by_a_small_matrix_skips_the_plan():
     assert report.steps[0]["paths"][0].endswith("/direct")
 
 
-@pytest.mark.parametrize("size", [2, 37, 4096, 4097])
+@pytest.mark.parametrize("size", [2, 37, 4096, 9001, 200_001])
 @pytest.mark.parametrize(
     ("node", "direct"),
     [
@@ -120,7 +120,8 @@ def test_a_small_function_skips_the_plan_and_keeps_the_bits(node, direct, size):
     report = compare(f"y = {node}", {"x": x}, {"b": ROW[0]})
     assert report.outputs[0].tobytes() == direct(x).tobytes()
     (path,) = report.steps[0]["paths"]
-    assert path.split("/")[-1] == ("direct" if size <= 4096 else kernlet.last_path().split("/")[-1])
+    # Two threads share the largest.
+    assert path.split("/")[-1] == ("direct" if size < 10_000 else kernlet.last_path().split("/")[-1])
 
 
 @pytest.mark.parametrize(

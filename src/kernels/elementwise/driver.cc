@@ -16,6 +16,10 @@ constexpr int64_t kPrefetchedBytes = int64_t{4} << 20;
 // Up to here, only a power would gain from a second thread.
 constexpr int64_t kPlainElements = 4096;
 
+int64_t cycles_of(Function function, DType working) {
+  return int64_t{info(function).cycles} * (element_bytes(working) == 8 ? 3 : 1);
+}
+
 // Checks that each step can take its operands, and gives the type that the loops work in.
 DType working_type(const char* operation, std::span<const ConstView> inputs, std::span<const ChainStep> steps,
                    const View& out) {
@@ -133,8 +137,7 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
     bytes += inputs[input].shape.product() * element_bytes(inputs[input].dtype);
     in_place |= inputs[input].data == out.data;
   }
-  for (const ChainStep& step : steps)
-    cycles += info(step.function).cycles * (element_bytes(working) == 8 ? 3 : 1);
+  for (const ChainStep& step : steps) cycles += cycles_of(step.function, working);
 
   Iteration iteration(out.shape, std::span(operands, count + 1));
   bool transposes = false;
@@ -166,20 +169,27 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
   require(is_defined, operation, ": a divisor is 0; integers need one that is not");
 }
 
-bool evaluate_plainly(Function function, std::span<const ConstView> inputs, const View& out, Target target) {
+bool evaluate_plainly(Function function, std::span<const ConstView> inputs, const View& out,
+                      const Executor& executor, Target target) {
   const FunctionInfo& about = info(function);
   const int64_t elements = out.shape.product();
   const DType dtype = inputs[0].dtype;
   if (!is_real(dtype) || out.dtype != (about.form == Form::comparison ? DType::boolean : dtype) ||
-      elements < 2 || elements > kPlainElements)
+      elements < 2)
     return false;
   Matrix planes[3];
+  int64_t bytes = elements * element_bytes(out.dtype);
   for (size_t index = 0; index < inputs.size(); ++index) {
     const ConstView& input = inputs[index];
     const bool is_run = input.shape == out.shape && input.strides == out.strides;
     if (input.dtype != dtype || (!is_run && input.shape.product() != 1)) return false;
     planes[index] = {as_operand(input.data), 0, is_run, dtype};
+    bytes += (is_run ? elements : 1) * element_bytes(dtype);
   }
+  if (elements > kPlainElements &&
+      (bytes >= std::min(kPrefetchedBytes, streaming_threshold().load()) ||
+       team_size_moving(executor, bytes, elements / kLanes * cycles_of(function, dtype)) > 1))
+    return false;
   const auto& maps = loops_for<MapLoops>(target);
   record_path(about.name, type_name(dtype), maps.target, "direct");
   const Matrix* operands[] = {&planes[0], &planes[1], &planes[2]};

@@ -52,8 +52,10 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
 void evaluate(Function function, std::span<const ConstView> inputs, const View& out, Executor& executor);
 
 // The same for views that are known to be valid, without the checks and the plan, which take as long as a
-// thousand floats do. Does nothing and returns false, unless `out`, which is dense, is small, nothing needs
-// a cast, and each input is floats that are laid out like `out` or are one number.
-bool evaluate_plainly(Function function, std::span<const ConstView> inputs, const View& out, Target target);
+// thousand floats do. Does nothing and returns false, unless `out` is dense, one thread would do it
+// from the caches, nothing needs a cast, and each input is floats that are laid out like `out` or are one
+// number.
+bool evaluate_plainly(Function function, std::span<const ConstView> inputs, const View& out,
+                      const Executor& executor, Target target);
 
 }  // namespace kernlet

@@ -38,7 +38,8 @@ struct Computation {
     for (const float& literal : formula.literals) views[count++] = {&literal, {}, {}};
     const View out = run.output_in_place(shape, run.input_count());
     const Target target = shape.product() <= narrow_elements ? Target::portable : active_target();
-    if (is_one_call(count) && evaluate_plainly(formula.steps[0].function, {views, count}, out, target))
+    if (is_one_call(count) &&
+        evaluate_plainly(formula.steps[0].function, {views, count}, out, run.executor(), target))
       return;
     evaluate(formula.steps.size() == 1 ? info(formula.steps[0].function).name : "chain", {views, count},
              formula.steps, out, run.executor(), target);
