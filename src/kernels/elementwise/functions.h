@@ -52,9 +52,8 @@ void evaluate(const char* operation, std::span<const ConstView> inputs, std::spa
 void evaluate(Function function, std::span<const ConstView> inputs, const View& out, Executor& executor);
 
 // The same for views that are known to be valid, without the checks and the plan, which take as long as a
-// thousand floats do. Does nothing and returns false, unless `out` is dense, one thread would do it
-// from the caches, nothing needs a cast, and each input is floats that are laid out like `out` or are one
-// number.
+// thousand floats do. `out` must be dense. Does nothing and returns false, unless one thread would do it from
+// the caches, nothing needs a cast, and each input is floats that are laid out like `out` or are one number.
 bool evaluate_plainly(Function function, std::span<const ConstView> inputs, const View& out,
                       const Executor& executor, Target target);
 
