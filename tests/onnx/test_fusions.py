@@ -205,14 +205,18 @@ def test_a_product_takes_its_bias_activation_and_residual(shape):
             "prepacked-chain",
         ),
         # Its rows repeat for each batch, which no stride gives.
-        ("p = MatMul(x, m)\ny = Mul(rows, p)", (2, 9, 700), "prepacked"),
+        (
+            "p = MatMul(x, m)\ny = Mul(rows, p)",
+            (2, 9, 700),
+            "prepacked-walk" if kernlet.isa() == "avx2" else "prepacked",
+        ),
     ],
 )
 def test_a_chain_finds_its_terms_for_each_block_of_a_product(text, shape, path):
     constants = {"m": gaussian(700, 700), "row": gaussian(700), "rows": gaussian(9, 700)}
     report = compare(text, {"x": gaussian(*shape)}, constants)
     assert report.steps[-1]["type"] == "MatMulChain"
-    assert report.steps[-1]["paths"][0].removesuffix("-walk").endswith(path)
+    assert report.steps[-1]["paths"][0].endswith(path)
 
 
 def test_a_residual_may_turn_out_larger_than_its_product():

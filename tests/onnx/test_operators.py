@@ -106,7 +106,7 @@ def test_a_short_row_by_a_small_matrix_skips_the_plan():
     assert report.steps[0]["paths"][0].endswith("/direct")
 
 
-@pytest.mark.parametrize("size", [2, 37, 4096, 9001, 200_001])
+@pytest.mark.parametrize("size", [2, 37, 4096, 4097, 9001, 200_001])
 @pytest.mark.parametrize(
     ("node", "direct"),
     [
