@@ -30,18 +30,22 @@ constexpr int most_streamed_groups() {
   return 2;
 }
 
-// Runs a range of tokens against `panels` panels, the first of which holds `first_row`.
+// Runs a range of tokens against `panels` panels, the first of which holds `first_row`. The first
+// group of tokens may fetch as many `upcoming` panels.
 template <class Reader, int kPanels, int kGroupTokens, int kAhead>
 void multiply_panels(const Product& product, const typename Reader::Block* weights, int64_t panels,
-                     int64_t first_row, Range tokens) {
+                     int64_t first_row, Range tokens,
+                     const typename Reader::PackedBlock* upcoming = nullptr) {
   alignas(64) float sums[kGroupTokens * kPanels * kLanes];
   for (int64_t token = tokens.begin; token < tokens.end; token += kGroupTokens) {
     const int64_t width = smaller(kGroupTokens, tokens.end - token);
     const auto* x = static_cast<const ActivationsFor<Reader>*>(product.activations) + token * product.blocks;
     for (int64_t panel = 0; panel < panels; panel += kPanels) {
+      const auto* next =
+          upcoming != nullptr && token == tokens.begin ? upcoming + panel * product.blocks : nullptr;
       with_constant<kGroupTokens>(width, [&]<int kTokens>() {
         BlockTile<Reader, kPanels, kTokens, kAhead>::multiply(weights + panel * product.blocks, x,
-                                                              product.blocks, sums);
+                                                              product.blocks, sums, next);
       });
       finish_tile(product, sums, kPanels * kLanes, first_row + panel * kLanes, {token, token + width});
     }
@@ -113,8 +117,10 @@ void multiply_blocks(const Product& product, Range bands, Range tokens, void* sc
     auto* decoded = static_cast<typename Bytes::Block*>(scratch);
     for (int64_t block = 0; block < panels * product.blocks; ++block)
       Bytes::decode(packed[block], decoded[block]);
-    multiply_panels<Bytes, kBlockTilePanels, kBlockTileTokens, 0>(product, decoded, panels, first_row,
-                                                                  tokens);
+    const bool has_next_strip = first_row + 2 * panels * kLanes <= product.rows;
+    multiply_panels<Bytes, kBlockTilePanels, kBlockTileTokens, 0>(
+        product, decoded, panels, first_row, tokens,
+        has_next_strip ? packed + panels * product.blocks : nullptr);
   } else {
     multiply_panels<Reader, kBlockTilePanels, kBlockTileTokens, kBlockTilePanels == 1 ? kPrefetchBytes : 0>(
         product, packed, panels, first_row, tokens);

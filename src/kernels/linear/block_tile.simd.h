@@ -18,6 +18,8 @@ KERNLET_INLINE F32 in_lanes(const T (&pair_twice)[4]) {
   KERNLET_BY_PARTS(F32, part);
 }
 
+inline constexpr bool kIsPlainAvx2 = kParts == 2 && !native::kHasByteDot;
+
 // An integer under 2^22 that is added to this float's bits adds itself to its value.
 inline constexpr float kFloatBias = 0x1.8p23F;
 
@@ -35,6 +37,7 @@ KERNLET_INLINE I32 loaded_seed() {
 template <class Reader, int kPanels, int kTokens, int kAhead>
 struct BlockTile {
   using Block = typename Reader::Block;
+  using PackedBlock = typename Reader::PackedBlock;
   using Activations = ActivationsFor<Reader>;
   using Dot = typename Reader::Dot;
 
@@ -51,6 +54,17 @@ struct BlockTile {
   // With sub-blocks, sums and totals fill NEON's registers, and results stay in `out`.
   static constexpr bool kKeepsResultsOut = native::kHasLaneFactors && Reader::kSubBlocks > 1;
 
+  // Unrolled whole, a block of Q4_K takes plain AVX2 over 2000 instructions at 4 tokens, and the core waits
+  // for their decoding. As a loop it is a fifth faster on Zen 3.
+  static constexpr bool kRunsInLaps = kIsPlainAvx2 && !Reader::kIsDecoded && Reader::kLaps > 1 && kTokens > 2;
+  static constexpr int kLapSteps = Reader::kSteps / Reader::kLaps;
+  static constexpr int kLapSubBlocks = Reader::kSubBlocks / Reader::kLaps;
+  static_assert(!kRunsInLaps || kPanels == 1);
+
+  // Decoding a strip waits for memory, unless the strip before has fetched it: a fifth of Q6_K's time at 8
+  // tokens.
+  static constexpr bool kFetchesUpcoming = kIsPlainAvx2 && Reader::kIsDecoded && Reader::kSubBlocks > 1;
+
   KERNLET_INLINE static I32 seed(const Activations& x, int sub) {
     if constexpr (kIsBiased) return loaded_seed<__builtin_bit_cast(int32_t, kFloatBias)>();
     if constexpr (native::kHasLaneFactors && Reader::kOffset == 0) return loaded_seed<0>();
@@ -66,37 +80,69 @@ struct BlockTile {
     }
   }
 
+  KERNLET_INLINE static I32 read_codes(const Block& w, int step, int lap) {
+    if constexpr (kRunsInLaps) {
+      return Reader::codes(w, step, lap);
+    } else {
+      return Reader::codes(w, step);
+    }
+  }
+
+  // With laps, `run` counts from the start of one, and the block's multipliers have been read.
   KERNLET_INLINE static void add_run(const Block* w, int64_t stride, const Activations* x, int run,
-                                     I32 (&totals)[kTokens][kPanels]) {
-    const int sub = run * kRunSteps / Reader::kSubBlockSteps;
+                                     I32 (&totals)[kTokens][kPanels], int lap = 0,
+                                     const I32* multipliers = nullptr) {
+    const int sub = lap * kLapSubBlocks + run * kRunSteps / Reader::kSubBlockSteps;
     I32 sums[kTokens][kPanels];
     for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { sums[t][p] = seed(x[t], sub); });
     KERNLET_UNROLL
     for (int i = 0; i < kRunSteps; ++i) {
       const int step = run * kRunSteps + i;
       if constexpr (kAhead > 0) {
+        const int ahead = kAhead + lap * int{sizeof(Block) / Reader::kLaps};
         KERNLET_UNROLL
-        for (int p = 0; p < kPanels; ++p) Reader::prefetch_for_step(w[p * stride], step, kAhead);
+        for (int p = 0; p < kPanels; ++p) Reader::prefetch_for_step(w[p * stride], step, ahead);
       }
       KERNLET_UNROLL
       for (int phase = 0; phase < Dot::kPhases; ++phase) {
         typename Dot::Codes codes[kPanels];
         KERNLET_UNROLL
-        for (int p = 0; p < kPanels; ++p) codes[p] = Dot::prepare(Reader::codes(w[p * stride], step), phase);
+        for (int p = 0; p < kPanels; ++p)
+          codes[p] = Dot::prepare(read_codes(w[p * stride], step, lap), phase);
         for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE {
-          sums[t][p] = Dot::add(sums[t][p], codes[p], x[t].codes[phase] + Dot::kStepBytes * step);
+          sums[t][p] =
+              Dot::add(sums[t][p], codes[p], x[t].codes[phase] + Dot::kStepBytes * (lap * kLapSteps + step));
         });
       }
     }
     for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE {
       if constexpr (Reader::kSubBlocks == 1) {
         totals[t][p] = totals[t][p] + Dot::total(sums[t][p]);
+      } else if constexpr (kRunsInLaps) {
+        totals[t][p] = Dot::add_scaled(totals[t][p], sums[t][p], multipliers[sub]);
       } else {
         totals[t][p] = Dot::add_scaled(totals[t][p], sums[t][p], Reader::multiplier(w[p * stride], sub));
         // Or GCC puts off the multiplications of an unrolled block, and spills their sums.
         if constexpr (native::kRegisters >= 32) conceal(totals[t][p]);
       }
     });
+  }
+
+  KERNLET_INLINE static void add_laps(const Block* w, const Activations* x, I32 (&totals)[kTokens][kPanels]) {
+    I32 multipliers[Reader::kSubBlocks];
+    KERNLET_UNROLL
+    for (int sub = 0; sub < Reader::kSubBlocks; ++sub) multipliers[sub] = Reader::multiplier(*w, sub);
+#pragma GCC unroll 1
+    for (int lap = 0; lap < Reader::kLaps; ++lap) {
+      KERNLET_UNROLL
+      for (int run = 0; run < kLapSteps / kRunSteps; ++run) add_run(w, 0, x, run, totals, lap, multipliers);
+    }
+  }
+
+  KERNLET_INLINE static void fetch_share(const PackedBlock* upcoming, int run) {
+    constexpr int kBytes = sizeof(PackedBlock) * kRunSteps / Reader::kSteps;
+    KERNLET_UNROLL
+    for (int offset = 0; offset < kBytes; offset += 64) prefetch_to_l2(upcoming, run * kBytes + offset);
   }
 
   // The sum of each sub-block's min times the sum of its activations.
@@ -147,13 +193,19 @@ struct BlockTile {
   }
 
   KERNLET_INLINE static void advance(const Block* w, int64_t stride, const Activations* x,
-                                     F32 (&results)[kTokens][kPanels]) {
+                                     F32 (&results)[kTokens][kPanels],
+                                     const PackedBlock* upcoming = nullptr) {
     constexpr int kRuns = Reader::kSteps / kRunSteps;
     I32 totals[kTokens][kPanels];
     for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { totals[t][p] = splat(0); });
     if constexpr (Reader::kIsDecoded && kRuns > 2) {
 #pragma GCC unroll 1
-      for (int run = 0; run < kRuns; ++run) add_run(w, stride, x, run, totals);
+      for (int run = 0; run < kRuns; ++run) {
+        if (kFetchesUpcoming && upcoming != nullptr) fetch_share(upcoming, run);
+        add_run(w, stride, x, run, totals);
+      }
+    } else if constexpr (kRunsInLaps) {
+      add_laps(w, x, totals);
     } else {
       // Unrolled, so that a packed format's shifts and masks are constants.
       KERNLET_UNROLL
@@ -166,8 +218,10 @@ struct BlockTile {
     });
   }
 
-  // Panels are `blocks` blocks long and follow each other. `out` is [token][row].
-  [[gnu::noinline]] static void multiply(const Block* w, const Activations* x, int64_t blocks, float* out) {
+  // Panels are `blocks` blocks long and follow each other. `out` is [token][row]. `upcoming` is null, or
+  // as many blocks that are to be decoded next.
+  [[gnu::noinline]] static void multiply(const Block* w, const Activations* x, int64_t blocks, float* out,
+                                         const PackedBlock* upcoming = nullptr) {
     if constexpr (kKeepsResultsOut) {
       auto* results = reinterpret_cast<F32(*)[kTokens][kPanels]>(out);
       for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { (*results)[t][p] = splat(0.0F); });
@@ -178,7 +232,8 @@ struct BlockTile {
     } else {
       F32 results[kTokens][kPanels];
       for_each_cell([&](int t, int p) KERNLET_LAMBDA_INLINE { results[t][p] = splat(0.0F); });
-      for (int64_t block = 0; block < blocks; ++block, ++w, x += kTokens) advance(w, blocks, x, results);
+      for (int64_t block = 0; block < blocks; ++block, ++w, x += kTokens)
+        advance(w, blocks, x, results, upcoming != nullptr ? upcoming + block : nullptr);
       for_each_cell([&](int t, int p)
                         KERNLET_LAMBDA_INLINE { store(out + (t * kPanels + p) * kLanes, results[t][p]); });
     }

@@ -28,6 +28,9 @@ struct ReaderBase {
   static constexpr int kSubBlocks = kValues / kSubBlockValues;
   static constexpr int kSubBlockSteps = kSubBlockValues / 4;
   static constexpr int kSteps = kValues / 4;
+  // A block may be several laps, whose codes differ only in where they lie. codes() then also takes a lap,
+  // from whose start the step counts.
+  static constexpr int kLaps = 1;
   // A word holds two sub-blocks' mins as int16, or where those have no dot instruction four as bytes.
   static constexpr int kMinWords = kHasMin ? kSubBlocks / (native::kHasShortDot ? 2 : 4) : 0;
   static constexpr bool kIsFull = kHasFullCodes<Stored>;
@@ -39,7 +42,8 @@ struct ReaderBase {
   static constexpr bool kIsDearToUnpack = kSubBlockValues == 16 || kIsFull || __is_same(Stored, BlockQ5K);
 
   using Dot = std::conditional_t<kIsFull, FullCodeDot, SmallDot>;
-  using Block = PanelBlock<sizeof(Stored)>;
+  using PackedBlock = PanelBlock<sizeof(Stored)>;
+  using Block = PackedBlock;
   static_assert(sizeof(Block) == kLanes * sizeof(Stored));
 
   // A step's share of a block's cache lines. They go out evenly: a burst of a K format's 36 or more
@@ -124,9 +128,13 @@ struct ReadWithMins : ReaderBase<Stored, 32, kCodeMagnitude> {
   using Base = ReaderBase<Stored, 32, kCodeMagnitude>;
   using Block = typename Base::Block;
 
-  KERNLET_INLINE static I32 codes(const Block& block, int step) {
+  // Q5_K's high bits take another shift in each.
+  static constexpr int kLaps = kCodeMagnitude > 15 ? 1 : 4;
+
+  KERNLET_INLINE static I32 codes(const Block& block, int step, int lap = 0) {
     constexpr int kFirstNibbleWord = __builtin_offsetof(Stored, nibbles) / 4 - 1;
-    const I32 low = nibbles(Base::word(block, kFirstNibbleWord + step / 16 * 8 + step % 8), step % 16 >= 8);
+    const I32 low =
+        nibbles(Base::word(block, kFirstNibbleWord + (lap + step / 16) * 8 + step % 8), step % 16 >= 8);
     if constexpr (kCodeMagnitude > 15) return low | moved_bits(Base::word(block, 3 + step % 8), step / 8, 1);
     return low;
   }
