@@ -40,6 +40,53 @@ def profiled(tmp_path):
     return settings
 
 
+@pytest.fixture
+def checked_runs(monkeypatch):
+    """The feeds that have gone through the base class's `run`."""
+    feeds, base_run = [], onnxruntime.InferenceSession.run
+
+    def noting(session, output_names, input_feed, run_options=None):
+        feeds.append(input_feed)
+        return base_run(session, output_names, input_feed, run_options)
+
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", noting)
+    return feeds
+
+
+@pytest.mark.parametrize("names", [None, [], ["z", "y"], ["z"]])
+def test_arrays_go_straight_to_the_runtime(checked_runs, names):
+    model = build("y = Abs(x)\nz = Neg(x)", FEED, outputs=["y", "z"])
+    found = kernlet.onnx.InferenceSession(model).run(names, FEED)
+    assert checked_runs == []
+    expected = onnxruntime.InferenceSession(model).run(names, FEED)
+    np.testing.assert_array_equal(found, expected, strict=True)
+
+
+def test_any_other_feed_has_the_base_classes_checks(checked_runs):
+    session = kernlet.onnx.InferenceSession(MODEL)
+    expected = session.run(None, FEED)
+    for x in (FEED["x"].tolist(), onnxruntime.OrtValue.ortvalue_from_numpy(FEED["x"])):
+        np.testing.assert_array_equal(session.run(None, {"x": x}), expected)
+    with pytest.raises(ValueError, match=r"Required inputs \(\['x'\]\)"):
+        session.run(None, {"X": FEED["x"]})
+    assert len(checked_runs) == 3
+
+
+@pytest.mark.parametrize("change", [("enable_fallback",), ("set_providers", [CPU])])
+def test_a_changed_session_runs_as_the_base_class_does(checked_runs, change):
+    session = kernlet.onnx.InferenceSession(MODEL)
+    getattr(session, change[0])(*change[1:])
+    session.run(None, FEED)
+    assert len(checked_runs) == 1
+
+
+def test_run_options_reach_the_runtime():
+    settings = onnxruntime.RunOptions()
+    settings.terminate = True
+    with pytest.raises(Exception, match="terminate flag"):
+        kernlet.onnx.InferenceSession(MODEL).run(None, FEED, settings)
+
+
 @pytest.mark.parametrize(
     "arguments", [{}, {"providers": [CPU]}, {"providers": [CPU], "provider_options": [{}]}]
 )

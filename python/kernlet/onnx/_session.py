@@ -2,10 +2,13 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from kernlet._core import Error
 from kernlet.onnx._plugin import PROVIDER, register, runtime
 
 _CPU = "CPUExecutionProvider"
+_ARRAY_TYPES = frozenset([np.ndarray])
 
 
 class InferenceSession(runtime().InferenceSession):  # type: ignore[misc]
@@ -50,3 +53,25 @@ class InferenceSession(runtime().InferenceSession):  # type: ignore[misc]
             chosen[_CPU] = chosen.pop(_CPU)
         # By default it would answer a failure by going on without the plugin.
         super().__init__(model, sess_options, list(chosen.items()), **{"enable_fallback": 0} | others)
+        self._output_names = [output.name for output in self.get_outputs()]
+        # None where another provider runs too.
+        self._cpu_input_names = (
+            {each.name for each in self.get_inputs()} if chosen.keys() <= {PROVIDER, _CPU} else None
+        )
+
+    def set_providers(self, providers: Any = None, provider_options: Any = None) -> None:
+        """As in the base class."""
+        self._cpu_input_names = None
+        super().set_providers(providers, provider_options)
+
+    def run(self, output_names: Any, input_feed: Any, run_options: Any = None) -> Any:
+        """As in the base class."""
+        # The base class's checks cost a small model more than its kernels do. They can find nothing in an
+        # array for each input, on the CPU.
+        if (
+            input_feed.keys() == self._cpu_input_names
+            and _ARRAY_TYPES.issuperset(map(type, input_feed.values()))
+            and not self._enable_fallback
+        ):
+            return self._sess.run(output_names or self._output_names, input_feed, run_options)
+        return super().run(output_names, input_feed, run_options)

@@ -30,7 +30,8 @@ def prepare_session(
     else:
         session = stock_session(model, settings)
         session.run(None, feeds)
-    call = partial(session.run, None, feeds)
+    # The stock session is faster when it is told the names.
+    call = partial(session.run, [each.name for each in session.get_outputs()], feeds)
 
     def output() -> Array:
         return np.concatenate([array.astype(np.float64).reshape(-1) for array in call()])
