@@ -110,9 +110,9 @@ def test_the_benchmark_restores_the_state_that_llama_cpp_would_reach(flash, tmp_
     fed, saving, restoring = (LlamaSession(path, 256, 1, flash) for _ in range(3))
     fed.feed(ids[:100])
     expected = fed.feed(ids[100:101])
-    saving.fill(ids[:100], "model")
+    saving.fill(ids[:100], "model", 2)
     with monkeypatch.context() as patched:
         patched.delattr(LlamaSession, "feed")
-        restoring.fill(ids[:100], "model")
+        restoring.fill(ids[:100], "model", 2)
     for session in (saving, restoring):
         assert (session.feed(ids[100:101]) == expected).all()

@@ -81,12 +81,15 @@ class LlamaSession:
             raise CannotRun(f"llama_decode returned {status}")
         return np.ctypeslib.as_array(self._llama.llama_get_logits_ith(self._context, -1), (self.vocab_size,))
 
-    def fill(self, ids: Array, label: str) -> None:
+    def fill(self, ids: Array, label: str, threads: int) -> None:
         """Feeds an empty session. That takes minutes at depth, so its state is kept on disk as `label`."""
         tokens, count = (ctypes.c_int32 * len(ids))(), c_size_t()
 
         def save(path: Path) -> None:
+            usual = self._llama.llama_n_threads(self._context)
+            self._llama.llama_set_n_threads(self._context, threads, threads)
             self.feed(ids)
+            self._llama.llama_set_n_threads(self._context, usual, usual)
             if not self._llama.llama_state_seq_save_file(self._context, bytes(path), 0, tokens, len(ids)):
                 raise CannotRun(f"llama.cpp cannot write {path}")
             self.reset()

@@ -73,14 +73,15 @@ def _prepare_sessions(case: Case, contestant: str) -> Prepared:
 
 def _fill(case: Case, contestant: str, session: Any, ids: Array) -> None:
     """Reaches a case's depth, untimed, the quickest way."""
+    threads = max(case.threads, case.parameters["cores"])
     if contestant == KERNLET:
-        kernlet.set_threads(max(case.threads, case.parameters["cores"]))
+        kernlet.set_threads(threads)
         session.feed(ids)
         kernlet.set_threads(case.threads)
     elif case.parameters["dtype"] == "as-stored":
         session.feed(ids)
     else:
-        session.fill(ids, f"{Path(case.parameters['path']).stem}-{contestant}")
+        session.fill(ids, f"{Path(case.parameters['path']).stem}-{contestant}", threads)
 
 
 def prepare(case: Case, contestant: str) -> Prepared:
