@@ -117,10 +117,12 @@ void multiply_blocks(const Product& product, Range bands, Range tokens, void* sc
     auto* decoded = static_cast<typename Bytes::Block*>(scratch);
     for (int64_t block = 0; block < panels * product.blocks; ++block)
       Bytes::decode(packed[block], decoded[block]);
-    const bool has_next_strip = first_row + 2 * panels * kLanes <= product.rows;
+    const bool fetches_next_strip =
+        BlockTile<Bytes, kBlockTilePanels, kBlockTileTokens, 0>::kFetchesUpcoming &&
+        first_row + 2 * panels * kLanes <= product.rows;
     multiply_panels<Bytes, kBlockTilePanels, kBlockTileTokens, 0>(
         product, decoded, panels, first_row, tokens,
-        has_next_strip ? packed + panels * product.blocks : nullptr);
+        fetches_next_strip ? packed + panels * product.blocks : nullptr);
   } else {
     multiply_panels<Reader, kBlockTilePanels, kBlockTileTokens, kBlockTilePanels == 1 ? kPrefetchBytes : 0>(
         product, packed, panels, first_row, tokens);

@@ -16,6 +16,12 @@ constexpr LinearLoops::ForFormat float_loops() {
       kStreamTokens,     prepare_floats,           multiply_floats<kType, T>};
 }
 
+// Neither changes a result or a path's name, so no test would notice one switched off.
+#if defined(__AVX2__) && !defined(__AVX512F__) && !defined(__AVXVNNI__)
+static_assert(BlockTile<ReadQ4K, 1, kStreamGroupTokens, kPrefetchBytes>::kRunsInLaps);
+static_assert(BlockTile<Decoded<ReadQ6K>, kBlockTilePanels, kBlockTileTokens, 0>::kFetchesUpcoming);
+#endif
+
 template <class Reader>
 constexpr int kMostPhases = Reader::kIsFull ? 2 : 1;
 
