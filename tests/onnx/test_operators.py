@@ -124,6 +124,16 @@ def test_a_small_function_skips_the_plan_and_keeps_the_bits(node, direct, size):
     assert path.split("/")[-1] == ("direct" if size < 10_000 else kernlet.last_path().split("/")[-1])
 
 
+# Input and output take 0.8 MB, and 4 MB.
+@pytest.mark.parametrize(("size", "is_direct"), [(100_000, True), (1 << 19, False)])
+def test_one_thread_skips_the_plan_until_prefetches_pay(size, is_direct):
+    inputs = {"x": gaussian(size)}
+    report = first_run(build("y = Exp(x)", inputs), inputs, options(1), "all")
+    assert report.outputs[0].tobytes() == kernlet.exp(inputs["x"]).tobytes()
+    (path,) = report.steps[0]["paths"]
+    assert path.endswith("/direct") == is_direct
+
+
 @pytest.mark.parametrize(
     ("text", "x", "is_lone_and_light"),
     [
